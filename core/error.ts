@@ -1,0 +1,88 @@
+import type { PartialResult } from './outcome.ts';
+
+export type ErrorCode =
+  // What was declared or passed in
+  | 'invalid_definition'
+  | 'invalid_input'
+  | 'invalid_scope'
+  | 'missing_dependency'
+  | 'missing_key'
+  // Models
+  | 'model_error'
+  | 'empty_reply'
+  | 'truncated'
+  | 'filtered'
+  | 'invalid_tool_call'
+  | 'invalid_output'
+  // The turn
+  | 'callback_failed'
+  | 'step_failed'
+  | 'unknown_route'
+  | 'unknown_outcome'
+  | 'stalled'
+  | 'timeout'
+  | 'limit_exceeded'
+  | 'cancelled'
+  // State
+  | 'missing_state'
+  | 'invalid_state'
+  | 'state_conflict'
+  // Sessions
+  | 'session_not_found'
+  | 'session_exists'
+  | 'wrong_user'
+  | 'not_pending'
+  | 'invalid_answer'
+  | 'chart_changed'
+  | 'unknown_format'
+  | 'stale_writer'
+  | 'store_failed';
+
+export interface ErrorDetails {
+  cause?: unknown;
+  /** The provider's HTTP status. */
+  status?: number;
+  /** Another attempt at the same model call may succeed. */
+  retryable?: boolean;
+  /** How long the provider asked us to wait. */
+  retryAfterMs?: number;
+}
+
+/** Every failure of agentchart. Branch on `code`; the message names the cause and what to do. */
+export class AgentError extends Error {
+  override readonly name = 'AgentError';
+  readonly code: ErrorCode;
+  declare readonly status?: number;
+  declare readonly retryable?: boolean;
+  declare readonly retryAfterMs?: number;
+  /** What the turn had done and spent when it failed. */
+  declare result?: PartialResult;
+
+  constructor(code: ErrorCode, message: string, { cause, ...details }: ErrorDetails = {}) {
+    super(message, cause === undefined ? undefined : { cause });
+    this.code = code;
+    Object.assign(this, details);
+  }
+}
+
+/** The message of anything that was thrown. */
+export function messageOf(thrown: unknown): string {
+  const message = (thrown as { message?: unknown } | null | undefined)?.message;
+  return typeof message === 'string' ? message : String(thrown);
+}
+
+/** Keeps an `AgentError` as it is, and makes anything else the cause of one: "`what` failed: …". */
+export function toAgentError(thrown: unknown, code: ErrorCode, what: string): AgentError {
+  if (thrown instanceof AgentError) return thrown;
+  return new AgentError(code, `${what} failed: ${messageOf(thrown)}`, { cause: thrown });
+}
+
+/** Refuses a mistake in a definition. */
+export function demand(condition: unknown, problem: string): asserts condition {
+  if (!condition) throw new AgentError('invalid_definition', problem);
+}
+
+/** Names in quotes, for a message that lists what would be valid. */
+export function listed(names: Iterable<string>): string {
+  return Array.from(names, (name) => `"${name}"`).join(', ') || 'none';
+}

@@ -1,0 +1,64 @@
+/** A tool call as a model writes it. Once stored, it always has an `id`. */
+export interface FunctionCall {
+  id?: string;
+  name: string;
+  args?: Record<string, unknown>;
+}
+
+/** The response to one call. A failed call's `response` is `{ error }`; a result that is not an object is `{ output }`. */
+export interface FunctionResponse {
+  id?: string;
+  name: string;
+  response: Record<string, unknown>;
+  /** Images and files that the tool attached. */
+  parts?: readonly Part[];
+}
+
+/** One piece of a message, in Gemini's shape. Fields not named here are stored and replayed untouched. */
+export interface Part {
+  readonly text?: string;
+  /** Marks `text` as the model's reasoning, which is never part of an answer. */
+  readonly thought?: boolean;
+  readonly thoughtSignature?: string;
+  /** `data` is base64. */
+  readonly inlineData?: { mimeType: string; data: string };
+  readonly fileData?: { mimeType?: string; fileUri: string };
+  readonly functionCall?: FunctionCall;
+  readonly functionResponse?: FunctionResponse;
+  readonly [field: string]: unknown;
+}
+
+/** One turn of a model request. */
+export interface Content {
+  readonly role: 'user' | 'model';
+  readonly parts: readonly Part[];
+}
+
+/** One entry of a session's history. */
+export interface Message extends Content {
+  /** The agent or step that it came from. Absent on what the user sent. */
+  readonly author?: string;
+  /** The rule or tool whose fixed reply this is. */
+  readonly fixedBy?: string;
+  /** Its turn was blocked, so it is left out of every later model request. */
+  readonly blocked?: true;
+  /** It is a summary, which stands in for this many leading messages in its author's requests. */
+  readonly summarises?: number;
+  /** What the provider reported beside the reply, such as citations. Never sent back. */
+  readonly metadata?: Record<string, unknown>;
+}
+
+/** What a user sends: text, or parts for images and files. */
+export type UserMessage = string | readonly Part[];
+
+/** The text of a reply, without its thoughts. */
+export function textOf(parts: readonly Part[]): string {
+  let text = '';
+  for (const part of parts) if (part.text && !part.thought) text += part.text;
+  return text;
+}
+
+/** A value as an answer: strings as they are, nothing as nothing, the rest as JSON. */
+export function asText(value: unknown): string {
+  return typeof value === 'string' ? value : (JSON.stringify(value) ?? '');
+}

@@ -1,0 +1,1 @@
+export type State = Readonly<Record<string, unknown>>;

@@ -1,0 +1,17 @@
+import { readFileSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
+import { defineConfig } from 'vitest/config';
+
+const here = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
+const paths: Record<string, [string]> = JSON.parse(readFileSync(here('tsconfig.json'), 'utf8')).compilerOptions.paths;
+
+/** Tests and examples import the package by name, and get its source. */
+export const alias = Object.entries(paths).map(([name, [file]]) => ({
+  find: new RegExp(`^${name}$`),
+  replacement: here(file),
+}));
+
+export default defineConfig({
+  resolve: { alias },
+  test: { include: ['test/**/*.test.ts'], exclude: ['test/services/**'], testTimeout: 30_000 },
+});
