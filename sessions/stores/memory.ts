@@ -1,6 +1,7 @@
 import type { Message } from '../../core/message.ts';
 import type { State } from '../../core/state.ts';
-import type { Change, SessionHead, SessionQuery, Store } from '../store.ts';
+import type { SessionHead, SessionQuery, Store } from '../store.ts';
+import { applyShared } from './shared-state.ts';
 
 interface Entry {
   head: SessionHead;
@@ -24,17 +25,6 @@ export function memoryStore(): Store {
     return own ? { ...app, ...own } : app;
   }
 
-  function share(userId: string | undefined, { keys, apply }: NonNullable<Change['shared']>): void {
-    const all = new Map(Object.entries(sharedOf(userId)));
-    const next = new Map(Object.entries(apply(Object.fromEntries([...all].filter(([key]) => keys.includes(key))))));
-    for (const key of keys) all.set(key, next.get(key));
-    const kept = [...all].filter(([, value]) => value !== undefined);
-    const own = kept.filter(([key]) => key.startsWith('user:'));
-    app = Object.fromEntries(kept.filter(([key]) => !key.startsWith('user:')));
-    if (own.length > 0) users.set(userId, Object.fromEntries(own));
-    else users.delete(userId);
-  }
-
   return {
     async read(id) {
       const entry = sessions.get(id);
@@ -48,7 +38,12 @@ export function memoryStore(): Store {
     async write({ head, expected, data, messages, clearJournal, journal, shared }) {
       let entry = sessions.get(head.id);
       if (entry?.head.revision !== expected) return false;
-      if (shared) share(head.userId, shared);
+      if (shared) {
+        const after = applyShared({ app, user: users.get(head.userId) }, shared);
+        app = after.app;
+        if (Object.keys(after.user).length > 0) users.set(head.userId, after.user);
+        else users.delete(head.userId);
+      }
       if (!entry) {
         entry = { head, data: '', history: [], journal: undefined };
         sessions.set(head.id, entry);

@@ -1,0 +1,89 @@
+import { demand } from '../../core/error.ts';
+import type { Change, Store } from '../store.ts';
+import { openSchema, sqlStore, writeShared } from './sql-store.ts';
+import { changeLogs, putSession, type Row, type Statement, type Steps } from './statements.ts';
+
+interface Connection {
+  query(sql: string, values?: unknown[]): Promise<{ rows: unknown[] }>;
+  on(event: 'error', listener: () => void): unknown;
+  off(event: 'error', listener: () => void): unknown;
+}
+
+/** A `Pool` of `pg`. */
+export interface PostgresPool extends Connection {
+  readonly totalCount: number;
+  connect(): Promise<Connection & { release(destroy?: boolean): void }>;
+}
+
+// The timeout frees the locks of a writer that froze or lost its network in the middle of a transaction.
+const begin = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '15s'";
+
+/** `pg` emits a dropped connection, which ends the process if no one listens. A query that it hits rejects as well. */
+function ignore(): void {}
+
+/** Keeps sessions in the `agentchart_` tables of the pool's current schema, created on first use. You end the pool. */
+export function postgresStore(pool: PostgresPool): Store {
+  demand(
+    typeof pool?.totalCount === 'number',
+    'postgresStore takes a pool of pg, such as new pg.Pool({ connectionString }), not a client or a URL.',
+  );
+  pool.off('error', ignore);
+  pool.on('error', ignore);
+
+  async function transaction<T>(steps: () => Steps<T>): Promise<T> {
+    const client = await pool.connect();
+    client.on('error', ignore);
+    let broken = false;
+    try {
+      await client.query(begin);
+      const running = steps();
+      let step = running.next();
+      while (!step.done) step = running.next(await execute(client, step.value));
+      await client.query('COMMIT');
+      return step.value;
+    } catch (error) {
+      await client.query('ROLLBACK').catch(() => {
+        broken = true;
+      });
+      throw error;
+    } finally {
+      client.off('error', ignore);
+      client.release(broken);
+    }
+  }
+
+  return sqlStore({
+    open: () =>
+      transaction(function* () {
+        yield ["SELECT pg_advisory_xact_lock(hashtext('agentchart_schema'))"];
+        yield* openSchema(
+          "SELECT 1 FROM pg_tables WHERE schemaname = current_schema() AND tablename = 'agentchart_schema'",
+          '"C"',
+        );
+      }),
+    query: (statement) => execute(pool, statement),
+    transaction,
+    async write(change) {
+      const statement = writeSession(change);
+      if (!change.shared) return (await execute(pool, statement)).length > 0;
+      return transaction(function* () {
+        if ((yield statement).length === 0) return false;
+        yield* writeShared(change);
+        return true;
+      });
+    },
+  });
+}
+
+/** The session and its logs in one statement, which is atomic and one round trip. */
+function writeSession(change: Change): Statement {
+  const statements = [putSession(change), ...changeLogs(change)];
+  const tables = statements.map(([sql], index) => `${index === 0 ? 'written' : `log${index}`} AS (${sql})`);
+  return [`WITH ${tables.join(', ')} SELECT 1 FROM written`, ...statements.flatMap(([, ...values]) => values)];
+}
+
+async function execute(connection: Connection, [sql, ...values]: Statement): Promise<Row[]> {
+  let count = 0;
+  const numbered = sql.replaceAll('?', () => `$${++count}`);
+  return (await connection.query(numbered, values)).rows as Row[];
+}

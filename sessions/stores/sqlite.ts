@@ -1,0 +1,94 @@
+import { AgentError, demand, messageOf } from '../../core/error.ts';
+import type { Store } from '../store.ts';
+import { openSchema, sqlStore, writeShared } from './sql-store.ts';
+import { changeLogs, putSession, type Row, type Statement, type Steps } from './statements.ts';
+
+/** An open database of `node:sqlite`, `libsql` or `better-sqlite3`. */
+export interface SqliteDatabase {
+  exec(sql: string): unknown;
+  prepare(sql: string): {
+    all(...values: (string | number | null)[]): unknown[];
+    run(...values: (string | number | null)[]): unknown;
+  };
+}
+
+const longestWaitMs = 30_000;
+
+/**
+ * Keeps sessions in the `agentchart_` tables of a database that you open and close. First use creates them and sets
+ * `journal_mode = WAL` and `synchronous = FULL`, so processes can share the file and an acknowledged write is on disk.
+ */
+export function sqliteStore(db: SqliteDatabase): Store {
+  demand(
+    typeof db?.prepare === 'function',
+    'sqliteStore takes an open database of node:sqlite, libsql or better-sqlite3, such as new DatabaseSync(path).',
+  );
+  const prepared = new Map<string, ReturnType<SqliteDatabase['prepare']>>();
+
+  function execute([sql, ...values]: Statement): Row[] {
+    const statement = prepared.get(sql) ?? db.prepare(sql);
+    // libsql does not reset a statement that failed, so only one that succeeded is kept.
+    prepared.delete(sql);
+    let rows: unknown[] = [];
+    if (/^SELECT|RETURNING/.test(sql)) rows = statement.all(...values);
+    else statement.run(...values);
+    prepared.set(sql, statement);
+    return rows as Row[];
+  }
+
+  // Synchronous from BEGIN to COMMIT, so nothing else that uses the handle can land inside.
+  function transaction<T>(steps: () => Steps<T>): Promise<T> {
+    return whenUnlocked(() => {
+      db.exec('BEGIN IMMEDIATE');
+      try {
+        const running = steps();
+        let step = running.next();
+        while (!step.done) step = running.next(execute(step.value));
+        db.exec('COMMIT');
+        return step.value;
+      } catch (error) {
+        try {
+          db.exec('ROLLBACK');
+        } catch {
+          // SQLite has rolled back by itself, as it does when the disk is full.
+        }
+        throw error;
+      }
+    });
+  }
+
+  return sqlStore({
+    async open() {
+      await whenUnlocked(() => db.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL'));
+      await transaction(() => openSchema("SELECT 1 FROM sqlite_master WHERE name = 'agentchart_schema'", 'BINARY'));
+    },
+    query: (statement) => whenUnlocked(() => execute(statement)),
+    transaction,
+    write: (change) =>
+      transaction(function* () {
+        if ((yield putSession(change)).length === 0) return false;
+        const written = 'WITH written AS (SELECT id, position, revision FROM agentchart_sessions WHERE id = ?)';
+        for (const [sql, ...values] of changeLogs(change)) yield [`${written} ${sql}`, change.head.id, ...values];
+        yield* writeShared(change);
+        return true;
+      }),
+  });
+}
+
+/** Waits for other connections on a timer: SQLite's own `busy_timeout` would stop the event loop. */
+async function whenUnlocked<T>(attempt: () => T): Promise<T> {
+  const deadline = Date.now() + longestWaitMs;
+  for (;;) {
+    try {
+      return attempt();
+    } catch (cause) {
+      // The drivers' error codes differ, but all pass on SQLite's message.
+      if (!messageOf(cause).includes('database is locked')) throw cause;
+      if (Date.now() > deadline) {
+        const problem = `The SQLite database stayed locked for ${longestWaitMs / 1000} s. End the transaction that another connection holds open.`;
+        throw new AgentError('store_failed', problem, { cause });
+      }
+    }
+    await new Promise((resolve) => setTimeout(resolve, 1 + Math.random() * 9));
+  }
+}

@@ -1,0 +1,79 @@
+import { postgresStore } from 'agentchart/postgres';
+import pg from 'pg';
+import { afterAll, expect, onTestFinished, test, vi } from 'vitest';
+import { append, said, sqlBehaviour } from '../stores/sql-behaviour.ts';
+import { startPostgres } from './postgres-server.ts';
+
+const server = await startPostgres();
+afterAll(server.stop);
+
+async function create() {
+  const connectionString = await server.createDatabase();
+  const connect = (options) => {
+    const pool = new pg.Pool({ connectionString, ...options });
+    onTestFinished(() => pool.end());
+    return pool;
+  };
+  const admin = connect({ max: 1 });
+  return { connect, open: (options) => postgresStore(connect(options)), sql: (text) => admin.query(text) };
+}
+
+const count = { keys: ['app:n'], apply: (current) => ({ 'app:n': (current['app:n'] ?? 0) + 1 }) };
+const others = 'FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()';
+
+sqlBehaviour(create);
+
+test('a read and a write are one round trip each', async () => {
+  const pool = (await create()).connect({ max: 1 });
+  const store = postgresStore(pool);
+  await append(store, 'a', ['one']);
+  const query = vi.spyOn(pg.Client.prototype, 'query');
+  onTestFinished(() => query.mockRestore());
+  await append(store, 'a', ['two'], { clearJournal: true, journal: ['1'] });
+  expect(query).toHaveBeenCalledTimes(2);
+});
+
+test('idle connections that drop are replaced', async () => {
+  const { connect, sql } = await create();
+  const pool = connect();
+  const store = postgresStore(pool);
+  await append(store, 'a', ['one']);
+  await sql(`SELECT pg_terminate_backend(pid) ${others}`);
+  await expect.poll(() => pool.totalCount).toBe(0);
+  expect((await store.read('a')).history).toEqual([said('one')]);
+});
+
+test('a connection that drops in a transaction fails that write whole, and the next one works', async () => {
+  const { open, sql } = await create();
+  const store = open();
+  await append(store, 'a', ['one'], { shared: count });
+  await sql('BEGIN; SELECT * FROM agentchart_shared FOR UPDATE');
+  const failure = append(store, 'a', ['lost'], { shared: count }).catch((error) => error);
+  await expect.poll(async () => (await sql('SELECT 1 FROM pg_locks WHERE NOT granted')).rowCount).toBe(1);
+  await sql(`SELECT pg_terminate_backend(pid) ${others}; COMMIT`);
+  expect((await failure).message).toMatch(/terminat/);
+  await append(store, 'a', ['two'], { shared: count });
+  expect(await store.read('a')).toMatchObject({ history: [said('one'), said('two')], shared: { 'app:n': 2 } });
+});
+
+test('a role that may not create tables uses those that are there', async () => {
+  const { open, sql } = await create();
+  await append(open(), 'a', ['one']);
+  await sql('CREATE ROLE app; GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA public TO app');
+  const store = open({ options: '-c role=app' });
+  await append(store, 'a', ['two'], { shared: count });
+  expect((await store.read('a')).history).toHaveLength(2);
+});
+
+test('pools with different schemas share nothing', async () => {
+  const { open, sql } = await create();
+  await append(open(), 'a', ['one']);
+  await sql('CREATE SCHEMA other');
+  expect(await open({ options: '-c search_path=other,public' }).read('a')).toBeUndefined();
+});
+
+test('a client or a URL in place of a pool is refused', () => {
+  for (const wrong of [new pg.Client(), 'postgres://127.0.0.1/app']) {
+    expect(() => postgresStore(wrong)).toThrow('takes a pool');
+  }
+});
