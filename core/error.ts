@@ -16,6 +16,7 @@ export type ErrorCode =
   | 'invalid_output'
   // The turn
   | 'callback_failed'
+  | 'tool_failed'
   | 'step_failed'
   | 'unknown_route'
   | 'unknown_outcome'
@@ -46,6 +47,8 @@ export interface ErrorDetails {
   retryable?: boolean;
   /** How long the provider asked us to wait. */
   retryAfterMs?: number;
+  /** Part of the failed reply has reached the caller, so no other reply may take its place. */
+  streamed?: boolean;
 }
 
 /** Every failure of agentchart. Branch on `code`; the message names the cause and what to do. */
@@ -55,6 +58,7 @@ export class AgentError extends Error {
   declare readonly status?: number;
   declare readonly retryable?: boolean;
   declare readonly retryAfterMs?: number;
+  declare readonly streamed?: boolean;
   /** What the turn had done and spent when it failed. */
   declare result?: PartialResult;
 
@@ -62,6 +66,12 @@ export class AgentError extends Error {
     super(message, cause === undefined ? undefined : { cause });
     this.code = code;
     Object.assign(this, details);
+  }
+
+  /** What checkpoints and inspectors get: the cause may hold clients and keys. */
+  toJSON(): { code: ErrorCode; message: string } & Omit<ErrorDetails, 'cause'> {
+    const { code, message, status, retryable, retryAfterMs, streamed } = this;
+    return { code, message, status, retryable, retryAfterMs, streamed };
   }
 }
 
@@ -77,6 +87,13 @@ export function toAgentError(thrown: unknown, code: ErrorCode, what: string): Ag
   return new AgentError(code, `${what} failed: ${messageOf(thrown)}`, { cause: thrown });
 }
 
+/** Undoes `toJSON`, for an error that has been through a checkpoint. */
+export function revived(error: AgentError | ReturnType<AgentError['toJSON']>): AgentError {
+  if (error instanceof AgentError) return error;
+  const { code, message, ...details } = error;
+  return new AgentError(code, message, details);
+}
+
 /** Refuses a mistake in a definition. */
 export function demand(condition: unknown, problem: string): asserts condition {
   if (!condition) throw new AgentError('invalid_definition', problem);
@@ -85,4 +102,9 @@ export function demand(condition: unknown, problem: string): asserts condition {
 /** Names in quotes, for a message that lists what would be valid. */
 export function listed(names: Iterable<string>): string {
   return Array.from(names, (name) => `"${name}"`).join(', ') || 'none';
+}
+
+/** Refuses a setting that is not a whole number from `least` up. */
+export function demandCount(value: unknown, what: string, least = 1): void {
+  demand(Number.isInteger(value) && (value as number) >= least, `${what} must be a whole number from ${least} up, not ${value}.`);
 }

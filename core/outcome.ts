@@ -3,7 +3,8 @@ import type { JsonSchema, TokenUsage } from './model.ts';
 import type { State } from './state.ts';
 
 /** How much an ending stops: this agent, the nearest sequence or loop, or everything. */
-export type Scope = 'agent' | 'sequence' | 'loop' | 'run';
+export type Scope = (typeof SCOPES)[number];
+export const SCOPES = ['agent', 'sequence', 'loop', 'run'] as const;
 
 /** The agent or step that gave the last answer, and the rule or tool that made it stop, if one did. */
 export interface EndedBy {
@@ -16,8 +17,13 @@ export interface EndedBy {
 export interface Ending {
   status: 'finished' | 'blocked';
   scope: Scope;
-  text: string;
+  /** Absent: the answer is the latest result. */
+  text?: string;
   by: Partial<EndedBy>;
+  /** It stands where a model call would have been made. */
+  savesCall?: boolean;
+  /** A child has stored the reply already. */
+  stored?: boolean;
 }
 
 export interface AgentUsage extends TokenUsage {

@@ -1,1 +1,105 @@
+import { dequal } from 'dequal/lite';
+import { AgentError } from './error.ts';
+import { isRecord } from './json.ts';
+
+/** Keys belong to the session; `temp:` keys to the turn, `user:` keys to the user, `app:` keys to everyone. */
 export type State = Readonly<Record<string, unknown>>;
+
+/** One change to one key. It carries what is needed to land after a concurrent change. */
+export interface Write {
+  key: string;
+  /** Frozen JSON. Absent: the key is deleted. */
+  value?: unknown;
+  /** What the writer had read, when the new value depends on it. */
+  read?: { value?: unknown };
+  /** Makes an `update` again on another value. Saving turns it into `'patch'`, or drops it. */
+  redo?: ((current: unknown) => unknown) | 'patch';
+  /** It came from the caller or a default, so it raises no flag for `finishWhen`. */
+  given?: boolean;
+}
+
+export function valueAt(state: State, key: string): unknown {
+  return Object.hasOwn(state, key) ? state[key] : undefined;
+}
+
+export function withWrites(state: State, writes: readonly Write[]): State {
+  const next = { ...state };
+  for (const { key, value } of writes) {
+    if (value === undefined) delete next[key];
+    else next[key] = value;
+  }
+  return Object.freeze(next);
+}
+
+/** Lands `writes`, in order, on a state that may have changed since they were made. One that cannot is left out. */
+export function rebase(state: State, writes: readonly Write[]): { writes: Write[]; conflict?: AgentError } {
+  const latest = new Map<string, unknown>();
+  const landed: Write[] = [];
+  let conflict: AgentError | undefined;
+  for (const write of writes) {
+    const { key, read, redo } = write;
+    const current = latest.has(key) ? latest.get(key) : valueAt(state, key);
+    let next = write;
+    if (read && !dequal(read.value, current)) {
+      try {
+        const value = typeof redo === 'function' ? redo(current) : redo && patched(read.value, write.value, current);
+        if (value === undefined && typeof redo !== 'function') throw undefined;
+        next = { ...write, value, read: { value: current } };
+      } catch (cause) {
+        const problem = `State key "${key}" was written from a value that a concurrent tool, branch or session had changed`;
+        conflict ??= new AgentError('state_conflict', `${problem}. Use state.update, or a key for each writer.`, { cause });
+        continue;
+      }
+    }
+    latest.set(key, next.value);
+    landed.push(next);
+  }
+  return { writes: landed, conflict };
+}
+
+/**
+ * The write of an `update`. A function cannot be saved, so on saving it is tried once more: if it acts like a plain
+ * append, addition or change of fields, that change stands in for it.
+ */
+export function updateOf(key: string, before: unknown, change: (current: unknown) => unknown): Write {
+  const value = change(before);
+  const toJSON = (): 'patch' | undefined => {
+    try {
+      const [real, guess] = [change(value), patched(before, value, value)];
+      const near = typeof real === 'number' && Math.abs(real - Number(guess)) <= Math.abs(real) * 1e-12;
+      return isRecord(value) || near || dequal(real, guess) ? 'patch' : undefined;
+    } catch {
+      return undefined;
+    }
+  };
+  return { key, value, read: { value: before }, redo: Object.assign((now: unknown) => change(now), { toJSON }) };
+}
+
+/** What `after` adds to the list `before`, if it does nothing else. */
+export function appended(before: unknown, after: unknown): unknown[] | undefined {
+  if (!Array.isArray(before) || !Array.isArray(after)) return undefined;
+  return dequal(before, after.slice(0, before.length)) ? after.slice(before.length) : undefined;
+}
+
+/** Makes the change from `before` to `after` on `current`, or gives nothing if it does not carry over. */
+function patched(before: unknown, after: unknown, current: unknown): unknown {
+  if (typeof after === 'number' && typeof current === 'number') return current + (after - Number(before ?? 0));
+  const added = appended(before ?? [], after);
+  if (added && Array.isArray(current)) return Object.freeze([...current, ...added]);
+  const base = before ?? {};
+  if (!isRecord(base) || !isRecord(after) || !isRecord(current)) return undefined;
+  const changed = Object.keys({ ...base, ...after }).filter((key) => !dequal(base[key], after[key]));
+  if (!changed.length || changed.some((key) => !dequal(base[key], current[key]))) return undefined;
+  return withWrites(current, changed.map((key) => ({ key, value: after[key] })));
+}
+
+/** The keys of `state` that pass `test`. */
+export function keysWhere(state: State, test: (key: string) => boolean): Record<string, unknown> {
+  const picked: Record<string, unknown> = {};
+  for (const key of Object.keys(state)) if (test(key)) picked[key] = state[key];
+  return picked;
+}
+
+export function outlivesTurn(key: string): boolean {
+  return !key.startsWith('temp:');
+}

@@ -1,0 +1,56 @@
+import QuickLRU from 'quick-lru';
+import { demandCount } from '../core/error.ts';
+import type { Part } from '../core/message.ts';
+import type { ModelRequest } from '../core/model.ts';
+import type { ReplyInput } from '../core/reply.ts';
+
+/** Where cached replies live. A `Map` fits, and so does a Redis client. Keys are SHA-256 digests. */
+export interface CacheStore {
+  get(key: string): string | null | undefined | Promise<string | null | undefined>;
+  set(key: string, value: string): unknown;
+}
+
+/** Either the bounds of the in-memory store (default 1,000 replies for an hour), or a store with bounds of its own. */
+export type CacheOptions = { maxEntries?: number; ttlMs?: number } | { store: CacheStore };
+
+export interface Cache {
+  (context: { request: ModelRequest; model: string }): Promise<ReplyInput | undefined>;
+  /** Called by the agent with each complete and valid reply of its model. */
+  remember(request: ModelRequest, model: string, parts: readonly Part[]): Promise<void>;
+}
+
+/**
+ * For `beforeModel`: answers a request that the same model has answered before. The key is the whole request
+ * (instruction, history, tools and config), so a reply is reused only for someone who sent all that it was made from.
+ */
+export function cache(options: CacheOptions = {}): Cache {
+  const store = 'store' in options ? options.store : memoryCache(options);
+  async function cache({ request, model }: Parameters<Cache>[0]): Promise<ReplyInput | undefined> {
+    const saved = await store.get(await keyOf(request, model));
+    return saved ? { parts: JSON.parse(saved) } : undefined;
+  }
+  const remember: Cache['remember'] = async (request, model, parts) => {
+    await store.set(await keyOf(request, model), JSON.stringify(parts.map(withoutIds)));
+  };
+  return Object.assign(cache, { remember });
+}
+
+function memoryCache({ maxEntries = 1000, ttlMs = 3_600_000 }): CacheStore {
+  demandCount(maxEntries, "A cache's maxEntries");
+  demandCount(ttlMs, "A cache's ttlMs");
+  return new QuickLRU<string, string>({ maxSize: maxEntries, maxAge: ttlMs });
+}
+
+async function keyOf(request: ModelRequest, model: string): Promise<string> {
+  const contents = request.contents.map(({ role, parts }) => [role, parts.map(withoutIds)]);
+  const bytes = new TextEncoder().encode(JSON.stringify([model, { ...request, contents }]));
+  const digest = new Uint8Array(await crypto.subtle.digest('SHA-256', bytes));
+  return Array.from(digest, (byte) => byte.toString(16).padStart(2, '0')).join('');
+}
+
+/** Call ids differ from run to run and say nothing. */
+function withoutIds(part: Part): Part {
+  const { functionCall, functionResponse } = part;
+  if (functionCall) return { ...part, functionCall: { ...functionCall, id: undefined } };
+  return functionResponse ? { ...part, functionResponse: { ...functionResponse, id: undefined } } : part;
+}

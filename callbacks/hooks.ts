@@ -1,0 +1,76 @@
+import type { StateAccess } from '../core/draft.ts';
+import type { AgentError } from '../core/error.ts';
+import type { ModelRequest } from '../core/model.ts';
+import type { Scope } from '../core/outcome.ts';
+import type { Call, ReplyInput } from '../core/reply.ts';
+import type { State } from '../core/state.ts';
+import type { Fallback } from './fallback.ts';
+import type { Rule } from './rule.ts';
+
+/** What every plain function in a callback list gets. Its writes land when it returns. */
+export interface CallbackContext<S = State> extends Pick<StateAccess<S>, 'set' | 'update'> {
+  agent: string;
+  state: S;
+  /** Every text part of this turn's message. */
+  userText: string;
+  signal: AbortSignal;
+  /** Finishes `scope` once the callback returns. */
+  end(scope: Scope, options?: { reply?: string }): undefined;
+  /** Blocks the turn once the callback returns, as a guardrail does. */
+  block(reply: string): undefined;
+}
+
+interface ToolFacts {
+  tool: string;
+  callId: string;
+  /** As the model wrote them, and valid. */
+  args: Record<string, unknown>;
+}
+
+/** What each hook adds to the context of its callbacks, and what they may return in place of the step. */
+export interface HookTypes {
+  beforeAgent: { gets: object; returns: string };
+  /** Assigning to a field of `request` changes this one call. */
+  beforeModel: { gets: { request: ModelRequest; model: string }; returns: ReplyInput };
+  onModelError: { gets: { request: ModelRequest; model: string; error: AgentError }; returns: ReplyInput };
+  afterModel: { gets: { text: string; calls: readonly Call[] }; returns: ReplyInput };
+  beforeTool: { gets: ToolFacts; returns: unknown };
+  /** What the tool threw is `error.cause`. */
+  onToolError: { gets: ToolFacts & { error: AgentError }; returns: unknown };
+  afterTool: { gets: ToolFacts & { result: unknown }; returns: unknown };
+  afterAgent: { gets: { text: string; output: unknown }; returns: string };
+}
+
+export type Hook = keyof HookTypes;
+
+// biome-ignore lint/suspicious/noConfusingVoidType: a callback that only observes has no return statement
+type Optional<T> = T | undefined | void;
+
+/** Returning nothing carries on; returning a value replaces the step; throwing fails the run. */
+export type Callback<H extends Hook, S = State> = (
+  context: CallbackContext<S> & HookTypes[H]['gets'],
+) => Optional<HookTypes[H]['returns']> | Promise<Optional<HookTypes[H]['returns']>>;
+
+type Entry<H extends Hook, S> = Rule<S> | Callback<H, S> | (H extends 'onModelError' ? Fallback : never);
+
+/** Lists of rules and functions, each run in the order given. */
+export type Callbacks<S = State, H extends Hook = Hook> = { [K in H]?: Entry<K, S> | readonly Entry<K, S>[] };
+
+export type AnyCallback = (context: never) => unknown;
+export type AnyEntry = Rule | AnyCallback | Fallback;
+
+/** Every hook, in the order in which a turn meets them. */
+export const HOOKS = [
+  'beforeAgent',
+  'beforeModel',
+  'onModelError',
+  'afterModel',
+  'beforeTool',
+  'onToolError',
+  'afterTool',
+  'afterAgent',
+] as const satisfies Hook[];
+
+export function entriesOf(callbacks: Callbacks, hook: Hook): AnyEntry[] {
+  return [callbacks[hook] ?? []].flat();
+}

@@ -1,0 +1,95 @@
+import { demandOptions } from '../core/definition.ts';
+import type { StateKey } from '../core/draft.ts';
+import { type AgentError, demand, demandCount, listed } from '../core/error.ts';
+import { SCOPES, type Scope } from '../core/outcome.ts';
+import { type State, valueAt } from '../core/state.ts';
+import { folded } from './words.ts';
+
+/** What a rule's condition may read. All of it comes from the machine's context. */
+export interface Facts<S = State> {
+  state: S;
+  /** Every text part of this turn's message. */
+  userText: string;
+  /** The state keys that this turn has written. */
+  written: readonly string[];
+  /** The tokens that this turn has used. */
+  tokens: number;
+  /** The reply, in `afterModel` and `afterAgent`. */
+  text?: string;
+  /** In the tool hooks. */
+  tool?: string;
+  args?: Record<string, unknown>;
+  /** In `afterTool`. */
+  result?: unknown;
+  /** In `onModelError` and `onToolError`. */
+  error?: AgentError;
+}
+
+export interface RuleOptions<S = State> {
+  /** The name of its guard in the chart, and in `result.endedBy`. */
+  name: string;
+  /** Synchronous and pure. For anything else, put a plain function in the list. */
+  when: (facts: Facts<S>) => boolean;
+  /** Without one, the answer is the latest tool result or reply. */
+  reply?: string | ((facts: Facts<S>) => string);
+  /** Default `agent`; for a rule that blocks, `run`. */
+  ends?: Scope;
+  /** Makes it a guardrail: the turn is `blocked`, left out of later requests, and its state writes are dropped. */
+  blocks?: boolean;
+}
+
+/** A named guard and what follows when it holds: an ending, or a rewritten reply. */
+export interface Rule<S = State> extends RuleOptions<S> {
+  readonly kind: 'rule';
+  ends: Scope;
+  /** Changes the reply and carries on, instead of ending. */
+  rewrite?: (text: string) => string;
+}
+
+/** What the built-in rules let you set. */
+export type Reaction<S = State> = Partial<Pick<RuleOptions<S>, 'name' | 'reply' | 'ends'>>;
+
+/** Ends with a fixed reply when a condition holds. */
+export function rule<S = State>(options: RuleOptions<S>): Rule<S> {
+  const { name, when, reply, blocks, ends = blocks ? 'run' : 'agent' } = options;
+  demand(typeof name === 'string' && name && !(name in {}), 'A rule needs a name, which its guard will have.');
+  demandOptions(options, ['name', 'when', 'reply', 'ends', 'blocks'], `Rule "${name}"`);
+  demand(typeof when === 'function', `Rule "${name}" needs a \`when\` function.`);
+  demand(!blocks || reply !== undefined, `Rule "${name}" blocks, so it needs a \`reply\`.`);
+  demandScope(ends, `Rule "${name}"`);
+  return { kind: 'rule', name, when, reply, ends, blocks };
+}
+
+export function demandScope(scope: Scope, what: string): void {
+  demand(SCOPES.includes(scope), `${what} cannot end ${JSON.stringify(scope)}. The scopes: ${listed(SCOPES)}.`);
+}
+
+/** Finishes once this turn has set `key` to something truthy. The next turn starts afresh. */
+export function finishWhen<S = State>(key: StateKey<NoInfer<S>>, reaction: Reaction<S> = {}): Rule<S> {
+  demand(typeof key === 'string' && key, 'finishWhen needs a state key. For a condition, use rule({ when }).');
+  const when = ({ state, written }: Facts<S>): boolean => written.includes(key) && Boolean(valueAt(state as State, key));
+  return rule({ name: `finishWhen ${key}`, ...reaction, when });
+}
+
+/**
+ * Answers a known message without the model. A string matches the whole message, whatever its case, width, spacing or
+ * closing punctuation. A regular expression is tried on the trimmed message in NFKC form.
+ */
+export function canned<S = State>(
+  pattern: string | RegExp,
+  reaction: Reaction<S> & Required<Pick<Reaction<S>, 'reply'>>,
+): Rule<S> {
+  demand(pattern && reaction?.reply !== undefined, 'canned needs a pattern and a `reply`.');
+  const plain = (text: string): string => folded(text).replace(/(?<![\s.!?。])[\s.!?。]+$/, '').trim();
+  const expected = typeof pattern === 'string' && plain(pattern);
+  const when = ({ userText }: Facts<S>): boolean =>
+    expected === false ? userText.normalize('NFKC').trim().search(pattern) >= 0 : plain(userText) === expected;
+  return rule({ name: `canned ${pattern}`, ...reaction, when });
+}
+
+/** For `beforeModel`: ends the run instead of calling the model once the turn has used `tokens`. */
+export function tokenBudget<S = State>(tokens: number, reaction: Reaction<S> = {}): Rule<S> {
+  demandCount(tokens, 'A token budget');
+  const reply = 'This request has used up its token budget.';
+  return rule({ name: `tokenBudget ${tokens}`, ends: 'run', reply, ...reaction, when: (facts) => facts.tokens >= tokens });
+}

@@ -1,0 +1,53 @@
+const INVISIBLE = /[\p{Default_Ignorable_Code_Point}\p{Cf}]|[^\P{Cc}\s]/gu;
+const UNSPACED = String.raw`\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}\p{sc=Tibetan}`;
+// Korean has spaces but joins particles to the word before, so a word's end there is no boundary.
+const IN_SPACED_WORD = new RegExp(String.raw`(?![${UNSPACED}\p{sc=Hangul}])[\p{L}\p{N}\p{M}]|\p{sc=Inherited}`, 'uy');
+const HANGUL = /\p{sc=Hangul}/uy;
+
+/** Text without differences of case, width, spacing or invisible characters. */
+export function folded(text: string): string {
+  // Upper case folds more than lower case does ("ß", final sigma); the dot that "İ" leaves behind is no difference.
+  const cased = text.replace(INVISIBLE, '').normalize('NFKC').toLowerCase().toUpperCase();
+  return cased.replaceAll('I\u0307', 'I').replaceAll('’', "'").replace(/\s{2,}|[^\S ]/g, ' ');
+}
+
+interface Node {
+  next: Map<number, Node>;
+  endsWord: boolean;
+}
+
+/**
+ * Tells whether a text holds any of `words`: as a word in scripts that have spaces, as a substring in those that have
+ * none. One pass over the text, however many words there are.
+ */
+export function wordFinder(words: readonly string[]): (text: string) => boolean {
+  const root: Node = { next: new Map(), endsWord: false };
+  for (const word of words) {
+    let node = root;
+    for (const unit of folded(word).trim().split('')) {
+      const code = unit.charCodeAt(0);
+      if (!node.next.has(code)) node.next.set(code, { next: new Map(), endsWord: false });
+      node = node.next.get(code) as Node;
+    }
+    node.endsWord = true;
+  }
+  const finds = (text: string): boolean => {
+    for (let start = 0; start < text.length; start++) {
+      let node = root.next.get(text.charCodeAt(start));
+      if (!node || joins(IN_SPACED_WORD, text, start) || joins(HANGUL, text, start)) continue;
+      for (let end = start + 1; node; node = node.next.get(text.charCodeAt(end++))) {
+        if (node.endsWord && !joins(IN_SPACED_WORD, text, end)) return true;
+      }
+    }
+    return false;
+  };
+  // A zero-width space can hide inside a word, or stand between two.
+  return (text) => finds(folded(text)) || (text.includes('\u200b') && finds(folded(text.replaceAll('\u200b', ' '))));
+}
+
+/** Whether the characters on both sides of position `at` are of one kind. */
+function joins(kind: RegExp, text: string, at: number): boolean {
+  if (at === 0) return false;
+  kind.lastIndex = at - 1;
+  return kind.test(text) && kind.test(text);
+}

@@ -1,0 +1,68 @@
+import { AgentError, listed } from './error.ts';
+import { frozenJson, isRecord, thawed } from './json.ts';
+import { parseNow, type Schema } from './schema.ts';
+import { type State, updateOf, valueAt, type Write } from './state.ts';
+
+/** The schema of each state key, as in the `shape` of a zod object. */
+export type StateShape = Readonly<Record<string, Schema>>;
+
+export type StateKey<S> = keyof S & string;
+
+/** State as a tool or step sees it. Writes land when it succeeds, and are dropped when it throws. */
+export interface StateAccess<S = State> {
+  /** A copy: changing it changes nothing. */
+  get<K extends StateKey<S>>(key: K): S[K];
+  /** `undefined` deletes the key. After a `get` of the same key, a concurrent change is a `state_conflict`. */
+  set<K extends StateKey<S>>(key: K, value: S[K]): void;
+  /** Composes with concurrent writers. `change` must be pure: it may be called again on a newer value. */
+  update<K extends StateKey<S>, V extends S[K] = S[K]>(key: K, change: (current: Loose<S, K, V>) => V): void;
+}
+
+/** Untyped state lets the caller name the type of the current value. */
+type Loose<S, K extends keyof S, V> = string extends keyof S ? V | undefined : S[K];
+
+/** Collects writes on top of a state that it never changes. */
+export function draftOf(state: State, writes: Write[], shape: StateShape | undefined): StateAccess {
+  let read: Set<string> | undefined;
+  const current = (key: string): unknown => {
+    const own = writes.findLast((write) => write.key === key);
+    return own ? own.value : valueAt(state, key);
+  };
+  const checked = (key: string, value: unknown): unknown => {
+    if (shape && !Object.hasOwn(shape, key)) {
+      throw new AgentError('invalid_state', `State has no key "${key}". Its keys: ${listed(Object.keys(shape))}.`);
+    }
+    return stateValue(key, value, shape);
+  };
+  return {
+    get(key) {
+      read ??= new Set();
+      read.add(key);
+      return thawed(current(key));
+    },
+    set(key, value) {
+      writes.push({ key, value: checked(key, value), read: read?.has(key) ? { value: current(key) } : undefined });
+    },
+    update(key, change) {
+      writes.push(updateOf(key, current(key), (value) => checked(key, change(thawed(value) as never))));
+    },
+  };
+}
+
+/** `value` as it is kept under `key`: parsed by the key's schema if it has one, and frozen JSON. */
+export function stateValue(key: string, value: unknown, shape?: StateShape): unknown {
+  if (typeof key !== 'string' || key === '' || key === '__proto__') {
+    throw new AgentError('invalid_state', `${JSON.stringify(key)} cannot be a state key. Use a name.`);
+  }
+  const what = `State key "${key}"`;
+  const schema = value === undefined ? undefined : shape && (valueAt(shape, key) as Schema | undefined);
+  const parsed = schema ? parseNow(schema, value, what) : { value };
+  if ('problem' in parsed) throw new AgentError('invalid_state', `${what} does not fit its schema: ${parsed.problem}.`);
+  return frozenJson(parsed.value, { what, code: 'invalid_state' });
+}
+
+/** The writes for state that a caller passes in. */
+export function givenWrites(state: State, shape?: StateShape): Write[] {
+  if (!isRecord(state)) throw new AgentError('invalid_state', 'State must be an object of keys and values.');
+  return Object.keys(state).map((key) => ({ key, value: stateValue(key, state[key], shape), given: true }));
+}

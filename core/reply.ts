@@ -1,0 +1,67 @@
+import { AgentError } from './error.ts';
+import { type FunctionCall, type Part, textOf } from './message.ts';
+import type { EndedBy } from './outcome.ts';
+import { parseNow, type Schema } from './schema.ts';
+
+/** A reply as a callback or a scripted model writes it. */
+export type ReplyInput = string | { text?: string; calls?: readonly FunctionCall[] } | { parts: readonly Part[] };
+
+export type Call = Required<FunctionCall>;
+
+/** An answer or a batch of calls on its way through a chart, from whichever source. */
+export interface Reply {
+  parts: readonly Part[];
+  text: string;
+  calls: readonly Call[];
+  /** The text as data, once it has passed the output schema. */
+  output?: unknown;
+  /** Why it has not passed. */
+  problem?: string;
+  metadata?: Record<string, unknown>;
+  /** The caller has seen its text as it streamed. */
+  streamed?: boolean;
+  /** The child that gave it, and the text that the child stored. */
+  from?: { by: EndedBy; text: string };
+}
+
+/** The parts of a reply. Calls that `original` has too keep their signatures. */
+export function partsOf(reply: ReplyInput, original: readonly Part[] = []): readonly Part[] {
+  if (typeof reply === 'string') return reply ? [{ text: reply }] : [];
+  if (typeof reply !== 'object' || !('parts' in reply || 'text' in reply || 'calls' in reply)) {
+    throw new AgentError('invalid_input', `A reply is a string or { text, calls }, not ${JSON.stringify(reply)}.`);
+  }
+  if ('parts' in reply) return reply.parts;
+  const calls = (reply.calls ?? []).map((functionCall) => ({
+    ...(functionCall.id && original.find((part) => part.functionCall?.id === functionCall.id)),
+    functionCall,
+  }));
+  return [...partsOf(reply.text ?? ''), ...calls];
+}
+
+/** Reads frozen parts whose calls have ids, and checks an answer against the output schema. */
+export function replyOf(parts: readonly Part[], schema: Schema | undefined): Reply {
+  const text = textOf(parts);
+  const calls: Call[] = [];
+  for (const { functionCall } of parts) if (functionCall) calls.push(functionCall as Call);
+  if (calls.length || !schema) return { parts, text, calls, output: text };
+  let json: unknown;
+  try {
+    json = JSON.parse(unfenced(text));
+  } catch {
+    return { parts, text, calls, problem: 'It is not JSON' };
+  }
+  const { value, problem } = parseNow(schema, json, 'the output');
+  return { parts, text, calls, output: value, problem };
+}
+
+/** `reply` with other text. Its thoughts go too, since they may repeat what was removed. */
+export function withText(reply: Reply, text: string, schema: Schema | undefined): Reply {
+  const others = reply.parts.filter((part) => part.text === undefined);
+  const parts = Object.freeze([...partsOf(text).map((part) => Object.freeze(part)), ...others]);
+  return { ...replyOf(parts, schema), from: reply.from };
+}
+
+function unfenced(text: string): string {
+  const bare = text.trim();
+  return bare.startsWith('```') && bare.endsWith('```') ? bare.slice(3, -3).replace(/^json/i, '') : bare;
+}

@@ -1,0 +1,46 @@
+import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
+import { AgentError, demand, messageOf } from './error.ts';
+import { frozenJson } from './json.ts';
+import type { JsonSchema } from './model.ts';
+
+/** A zod schema, seen through the standard interfaces that zod implements. */
+export interface Schema<Output = unknown> {
+  readonly '~standard': StandardSchemaV1.Props<unknown, Output> & StandardJSONSchemaV1.Props<unknown, Output>;
+}
+
+export type Parsed<T> = { value: T; problem?: undefined } | { value?: undefined; problem: string };
+
+/** The parsed value, or what is wrong with it. A promise only when the schema has async checks. */
+export function parse<T>(schema: Schema<T>, value: unknown): Parsed<T> | Promise<Parsed<T>> {
+  const result = schema['~standard'].validate(value);
+  return result instanceof Promise ? result.then(toParsed) : toParsed(result);
+}
+
+/** `parse` for places that cannot wait, such as guards. */
+export function parseNow<T>(schema: Schema<T>, value: unknown, what: string): Parsed<T> {
+  const parsed = parse(schema, value);
+  if (!(parsed instanceof Promise)) return parsed;
+  parsed.catch(() => {});
+  throw new AgentError('invalid_definition', `The schema of ${what} has a check that is async or throws. Make it a plain test.`);
+}
+
+function toParsed<T>(result: StandardSchemaV1.Result<T>): Parsed<T> {
+  if (!result.issues) return { value: result.value };
+  const problems = result.issues.slice(0, 20).map(({ path, message }) => {
+    const keys = path?.map((step) => String(typeof step === 'object' ? step.key : step));
+    return keys?.length ? `${keys.join('.')}: ${message}` : message;
+  });
+  return { problem: problems.join('; ') };
+}
+
+/** What a model has to write to satisfy `schema`. Refuses a schema that JSON Schema cannot express. */
+export function jsonSchemaOf(schema: Schema, what: string): JsonSchema {
+  demand(schema?.['~standard']?.jsonSchema, `${what} must be a zod schema (zod 4.2 or later, not zod/mini).`);
+  try {
+    const { $schema: _, ...json } = schema['~standard'].jsonSchema.input({ target: 'draft-2020-12' });
+    return frozenJson(json, { what, code: 'invalid_definition', convert: true });
+  } catch (cause) {
+    const advice = 'Use JSON types, such as z.iso.datetime() for a date';
+    throw new AgentError('invalid_definition', `${what} cannot be sent to a model: ${messageOf(cause)}. ${advice}.`, { cause });
+  }
+}

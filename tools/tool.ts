@@ -1,0 +1,90 @@
+import type { AnyStateMachine } from 'xstate';
+import { demandScope } from '../callbacks/rule.ts';
+import { demandOptions } from '../core/definition.ts';
+import type { StateAccess, StateShape } from '../core/draft.ts';
+import { demand } from '../core/error.ts';
+import { MAX } from '../core/limits.ts';
+import type { Part } from '../core/message.ts';
+import type { ToolDeclaration } from '../core/model.ts';
+import type { Scope } from '../core/outcome.ts';
+import { jsonSchemaOf, type Schema } from '../core/schema.ts';
+import type { State } from '../core/state.ts';
+
+/** What a tool or a step can do besides returning a value. All of it takes effect only if it succeeds. */
+export interface StepContext<S = State> {
+  state: StateAccess<S>;
+  /** Every text part of this turn's message. */
+  userText: string;
+  /** Aborts on cancellation and timeout. */
+  signal: AbortSignal;
+  /** Empty for a one-off run. */
+  sessionId: string;
+  userId: string | undefined;
+  /** Finishes `scope` without another model call. The answer is `reply`, or else the result. */
+  end(scope: Scope, options?: { reply?: string }): undefined;
+}
+
+export interface ToolContext<S = State> extends StepContext<S> {
+  /** The same when the call runs again after a crash. */
+  callId: string;
+  /** Sends an image or a file to the model beside the result. */
+  attach(part: Part): void;
+}
+
+export interface ToolOptions<Args = unknown, S = State> {
+  name: string;
+  description: string;
+  /** A `z.object`. Arguments that do not fit go back to the model, and `execute` is not called. */
+  parameters?: Schema<Args>;
+  /** Its result is sent to the model as JSON. If it throws, the model is sent the error's message. */
+  execute: (args: Args, context: ToolContext<S>) => unknown;
+  /** What ends when it succeeds, with its result as the answer. */
+  ends?: Scope;
+  /** Pauses the run until the call is approved. */
+  needsApproval?: boolean | ((args: Args, facts: { state: S }) => boolean);
+  /** Running it twice is harmless, so after a crash it runs again without asking. */
+  idempotent?: boolean;
+  /** Default five minutes. */
+  timeoutMs?: number;
+}
+
+/** A tool is data: an agent turns it into an actor. */
+export interface Tool extends Omit<ToolOptions, 'execute'> {
+  readonly declaration: ToolDeclaration;
+  /** Exactly one of `execute`, `machine` and `control` does the work. */
+  readonly execute?: ToolOptions['execute'];
+  readonly machine?: AnyStateMachine;
+  /** Steers the chart and has no effect of its own. */
+  readonly control?: 'transfer' | 'decide';
+  readonly stateShape?: StateShape;
+}
+
+const OPTIONS = ['name', 'description', 'parameters', 'execute', 'ends', 'needsApproval', 'idempotent', 'timeoutMs'];
+
+/** Declares a function that a model may call. The calls of one reply run concurrently. */
+export function tool<Args = Record<string, never>>(options: ToolOptions<Args>): Tool {
+  demandOptions(options, OPTIONS, `Tool "${options.name}"`);
+  demand(typeof options.execute === 'function', `Tool "${options.name}" needs an \`execute\` function.`);
+  return declared(options as ToolOptions);
+}
+
+/** Checks what all kinds of tool share, and works out the declaration once. */
+export function declared(options: Omit<Tool, 'declaration'>): Tool {
+  const { name, description, ends, timeoutMs } = options;
+  demand(
+    typeof name === 'string' && /^[A-Za-z_][\w.:-]{0,63}$/.test(name),
+    `${JSON.stringify(name)} cannot be the name of a tool. Use up to 64 ASCII letters, digits and "_.:-", starting with a letter.`,
+  );
+  const what = `Tool "${name}"`;
+  demand(typeof description === 'string', `${what} needs a description, which tells the model when to call it.`);
+  if (ends !== undefined) demandScope(ends, what);
+  demandTimeout(timeoutMs, what);
+  const parameters = options.parameters && jsonSchemaOf(options.parameters, `The parameters of tool "${name}"`);
+  demand(!parameters || parameters.type === 'object', `The parameters of tool "${name}" must be a z.object({ … }).`);
+  return { ...options, declaration: Object.freeze({ name, description, ...(parameters && { parameters }) }) };
+}
+
+export function demandTimeout(timeoutMs: number | undefined, what: string): void {
+  const fits = timeoutMs === undefined || (timeoutMs > 0 && timeoutMs <= MAX.timeoutMs);
+  demand(fits, `${what} needs a timeoutMs from 1 to ${MAX.timeoutMs}, not ${timeoutMs}.`);
+}
