@@ -27,13 +27,11 @@ export function sqliteStore(db: SqliteDatabase): Store {
 
   function execute([sql, ...values]: Statement): Row[] {
     const statement = prepared.get(sql) ?? db.prepare(sql);
-    // libsql does not reset a statement that failed, so only one that succeeded is kept.
-    prepared.delete(sql);
-    let rows: unknown[] = [];
-    if (/^SELECT|RETURNING/.test(sql)) rows = statement.all(...values);
-    else statement.run(...values);
     prepared.set(sql, statement);
-    return rows as Row[];
+    // better-sqlite3 refuses `all` on a statement that has no columns.
+    if (/^SELECT|RETURNING/.test(sql)) return statement.all(...values) as Row[];
+    statement.run(...values);
+    return [];
   }
 
   // Synchronous from BEGIN to COMMIT, so nothing else that uses the handle can land inside.
