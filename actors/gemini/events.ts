@@ -1,0 +1,23 @@
+/**
+ * `fetch` for a stream of events. Gemini writes a mid-stream error as bare JSON, which the SDK drops or misreports
+ * depending on how the bytes arrive, so each event is handed on whole and framed as `data:`.
+ */
+export const fetchEvents: typeof fetch = async (url, init) => {
+  const response = await fetch(url, init);
+  if (!response.ok || !response.body) return response;
+
+  const decoder = new TextDecoder();
+  const encoder = new TextEncoder();
+  const frame = (event: string): Uint8Array =>
+    encoder.encode(`${event.trim().replace(/^(?:(?:event|id)?:.*\r?\n)*(?:data:|(?=\{))/, 'data:')}\n\n`);
+  let unfinished = '';
+  const framing = new TransformStream<Uint8Array, Uint8Array>({
+    transform(bytes, output) {
+      const events = (unfinished + decoder.decode(bytes, { stream: true })).split(/\r?\n\r?\n/);
+      unfinished = events.pop() ?? '';
+      for (const event of events) output.enqueue(frame(event));
+    },
+    flush: (output) => output.enqueue(frame(unfinished)),
+  });
+  return new Response(response.body.pipeThrough(framing), response);
+};
