@@ -32,7 +32,7 @@ export function toParameters(
       parametersJsonSchema: parameters,
     }));
     config.tools = [...builtIn, { functionDeclarations }];
-    // The SDK refuses this flag on Vertex AI.
+    // Version 2 of the SDK refuses this flag on Vertex AI.
     if (builtIn.length && !onVertex)
       config.toolConfig = { ...config.toolConfig, includeServerSideToolInvocations: true };
     if (request.mustCallTool) {

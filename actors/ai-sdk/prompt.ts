@@ -1,0 +1,95 @@
+import type {
+  LanguageModelV3,
+  LanguageModelV3FilePart,
+  LanguageModelV3Message,
+  LanguageModelV3TextPart,
+  LanguageModelV3ToolResultPart,
+} from '@ai-sdk/provider';
+import { AgentError } from '../../core/error.ts';
+import type { FunctionResponse, Part } from '../../core/message.ts';
+import type { ModelRequest } from '../../core/model.ts';
+import { portable } from './names.ts';
+import type { Origin } from './reply.ts';
+
+type AssistantPart = Extract<LanguageModelV3Message, { role: 'assistant' }>['content'][number];
+type UserPart = LanguageModelV3TextPart | LanguageModelV3FilePart;
+
+/** OpenAI's limit, the shortest. */
+const MAX_ID_LENGTH = 40;
+
+/** History as `model` accepts it, whoever wrote it. Reasoning and metadata go back only to the provider they came from. */
+export function toPrompt(
+  { instruction, contents }: ModelRequest,
+  model: LanguageModelV3,
+  supportedUrls: Record<string, RegExp[]>,
+): LanguageModelV3Message[] {
+  const prompt: LanguageModelV3Message[] = instruction ? [{ role: 'system', content: instruction }] : [];
+  const usedIds = new Set<string>();
+  const unanswered: string[] = [];
+
+  function file(mediaType: string, data: string | URL): LanguageModelV3FilePart {
+    if (model.specificationVersion === 'v3') return { type: 'file', mediaType, data };
+    const wrapped = typeof data === 'string' ? { type: 'data', data } : { type: 'url', url: data };
+    return { type: 'file', mediaType, data: wrapped as never };
+  }
+
+  function toUserParts({ text, inlineData, fileData }: Part, isNew: boolean): UserPart[] {
+    if (inlineData) return [file(inlineData.mimeType, inlineData.data)];
+    if (!fileData) return text?.trim() ? [{ type: 'text', text }] : [];
+    const { fileUri, mimeType = '' } = fileData;
+    if (canOpen(fileUri, mimeType)) return [file(mimeType, new URL(fileUri))];
+    if (!isNew) return [{ type: 'text', text: `[A file that is no longer available: ${fileUri}]` }];
+    const problem = `${model.modelId} cannot open ${fileUri}. Give its mimeType and a public URL, or send it as inlineData.`;
+    throw new AgentError('invalid_input', problem);
+  }
+
+  function canOpen(url: string, mediaType: string): boolean {
+    // An upload to Gemini looks like a public URL but needs its key.
+    if (url.startsWith('https://generativelanguage.') && !model.provider.startsWith('google')) return false;
+    return Object.entries(supportedUrls).some(
+      ([types, patterns]) => mediaType.startsWith(types.replace(/\*.*/, '')) && patterns.some((each) => each.test(url)),
+    );
+  }
+
+  function toAssistantParts({ text, thought, functionCall, inlineData, ...part }: Part): AssistantPart[] {
+    const origin = part.origin as Origin | undefined;
+    const own = origin?.provider === model.provider;
+    const providerOptions = own ? origin.metadata : undefined;
+    if (functionCall) {
+      let toolCallId = portable(functionCall.id ?? 'call', MAX_ID_LENGTH);
+      while (usedIds.has(toolCallId)) toolCallId = portable(`${toolCallId}_${usedIds.size}`, MAX_ID_LENGTH);
+      usedIds.add(toolCallId);
+      unanswered.push(toolCallId);
+      const toolName = portable(functionCall.name);
+      return [{ type: 'tool-call', toolCallId, toolName, input: functionCall.args ?? {}, providerOptions }];
+    }
+    if (thought) return own ? [{ type: 'reasoning', text: text ?? '', providerOptions }] : [];
+    if (inlineData) return own ? [{ ...file(inlineData.mimeType, inlineData.data), providerOptions }] : [];
+    return text?.trim() ? [{ type: 'text', text, providerOptions }] : [];
+  }
+
+  function toResult({ name, response }: FunctionResponse): LanguageModelV3ToolResultPart {
+    const failed = 'error' in response && Object.keys(response).length === 1 && Boolean(response.error);
+    const output = { type: failed ? 'error-json' : 'json', value: response as never } as const;
+    return { type: 'tool-result', toolCallId: unanswered.shift() ?? '', toolName: portable(name), output };
+  }
+
+  for (const turn of contents) {
+    if (turn.role === 'model') {
+      const content = turn.parts.flatMap(toAssistantParts);
+      if (content.some(({ type }) => type !== 'reasoning')) prompt.push({ role: 'assistant', content });
+      continue;
+    }
+    const responses = turn.parts.flatMap((part) => part.functionResponse ?? []);
+    if (responses.length) prompt.push({ role: 'tool', content: responses.map(toResult) });
+    // Chat Completions takes only text in a result, so attachments follow as a user message.
+    const attached = responses.flatMap(({ name, parts }) =>
+      parts?.length ? [{ text: `Attached by the tool ${portable(name)}:` }, ...parts] : [],
+    );
+    const content = [...attached, ...turn.parts].flatMap((part) => toUserParts(part, turn === contents.at(-1)));
+    if (content.length) prompt.push({ role: 'user', content });
+    // Anthropic refuses blank text, and would continue its last reply if the turn were left out.
+    else if (!responses.length) prompt.push({ role: 'user', content: [{ type: 'text', text: '[An empty message]' }] });
+  }
+  return prompt;
+}

@@ -1,0 +1,120 @@
+import { getEventListeners } from 'node:events';
+import type { ServerResponse } from 'node:http';
+import { aiSdk } from 'agentchart/ai-sdk';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { ask, modes, streaming } from '../gemini/setup.ts';
+import { apis, everyApi, provider, sse } from './server.ts';
+
+const again = { code: 'model_error', retryable: true };
+const refuse =
+  (status: number, headers = {}) =>
+  (response: ServerResponse) =>
+    response.writeHead(status, headers).end(JSON.stringify({ type: 'error', error: { type: 'no', message: 'No.' } }));
+
+describe.each(everyApi)('%s', (api) => {
+  const unfinished = sse(apis[api].dialect({ text: 'Half a reply' }).events.slice(0, -2));
+
+  describe.each(modes)('%s', (_, call) => {
+    test('text comes with its usage, and leaves no listener', async () => {
+      const { signal } = new AbortController();
+      const { model } = await provider(api, [{ text: 'Good day.' }]);
+      expect(await ask(model, {}, { ...call, signal })).toMatchObject({
+        parts: [{ text: 'Good day.' }],
+        finish: 'complete',
+        usage: { inputTokens: 10, cachedTokens: 4, outputTokens: 5, thoughtTokens: 0, totalTokens: 15 },
+      });
+      expect(getEventListeners(signal, 'abort')).toEqual([]);
+    });
+
+    test('a call has its id and arguments', async () => {
+      const { model } = await provider(api, [{ call: { id: 'c1', name: 'weather', input: '{"city":"東京"}' } }]);
+      expect((await ask(model, {}, call)).parts).toMatchObject([
+        { functionCall: { id: 'c1', name: 'weather', args: { city: '東京' } } },
+      ]);
+    });
+
+    test('broken arguments are malformed, unless the reply was truncated', async () => {
+      const broken = { call: { id: 'c1', name: 'weather', input: '{"city":' } };
+      const { model } = await provider(api, [broken, { ...broken, truncated: true }]);
+      expect(await ask(model, {}, call)).toMatchObject({ parts: [], finish: 'malformed' });
+      expect(await ask(model, {}, call)).toMatchObject({ parts: [], finish: 'truncated' });
+    });
+
+    test('an HTTP error says whether and when to retry, after one request', async () => {
+      const { model, requests } = await provider(api, [
+        refuse(429, { 'retry-after': '7' }),
+        refuse(529, { 'retry-after-ms': '250', 'retry-after': '1' }),
+        refuse(503, { 'retry-after': new Date(0).toUTCString() }),
+        refuse(401),
+      ]);
+      await expect(ask(model, {}, call)).rejects.toMatchObject({ ...again, status: 429, retryAfterMs: 7000 });
+      await expect(ask(model, {}, call)).rejects.toMatchObject({ ...again, retryAfterMs: 250 });
+      await expect(ask(model, {}, call)).rejects.toMatchObject({ ...again, retryAfterMs: 0 });
+      await expect(ask(model, {}, call)).rejects.toMatchObject({
+        retryable: false,
+        message: expect.stringContaining('401: No.'),
+      });
+      expect(requests).toHaveLength(4);
+    });
+
+    test('a reset or cut connection is retryable', async () => {
+      const { model } = await provider(api, [
+        (response) => response.destroy(),
+        (response) => response.write(unfinished, () => response.destroy()),
+      ]);
+      await expect(ask(model, {}, call)).rejects.toMatchObject(again);
+      await expect(ask(model, {}, call)).rejects.toMatchObject(again);
+    });
+
+    test('cancelling rejects with the reason and closes the connection', async () => {
+      const controller = new AbortController();
+      const { model, open } = await provider(api, [
+        (response) => response.write(unfinished, () => controller.abort('stop')),
+      ]);
+      await expect(ask(model, {}, { ...call, signal: controller.signal })).rejects.toBe('stop');
+      await vi.waitFor(() => expect(open.size).toBe(0));
+    });
+  });
+
+  test('a stream reports each piece', async () => {
+    const pieces: string[] = [];
+    await ask((await provider(api, [{ text: 'Good day.' }])).model, {}, { onText: (text) => pieces.push(text) });
+    expect(pieces).toEqual(['Good ', 'day.']);
+  });
+
+  test('a stream that ends without a finish reason is retryable', async () => {
+    const { model } = await provider(api, [(response) => response.end(unfinished)]);
+    await expect(ask(model, {}, streaming)).rejects.toMatchObject(again);
+  });
+
+  test('a mid-stream error is retryable, and the stream is closed', async () => {
+    const error = { type: 'overloaded_error', code: 'server_error', message: 'Overloaded.' };
+    const { model, open } = await provider(api, [
+      (response) => response.write(unfinished + sse([{ type: 'error', sequence_number: 9, error }])),
+    ]);
+    await expect(ask(model, {}, streaming)).rejects.toMatchObject({
+      ...again,
+      message: expect.stringContaining('Overloaded.'),
+    });
+    await vi.waitFor(() => expect(open.size).toBe(0));
+  });
+
+  test('a missing key is named as such', async () => {
+    vi.stubEnv('OPENAI_API_KEY', undefined).stubEnv('ANTHROPIC_API_KEY', undefined);
+    onTestFinished(() => void vi.unstubAllEnvs());
+    const { baseURL } = await provider(api, []);
+    await expect(ask(aiSdk(apis[api].create({ baseURL })))).rejects.toMatchObject({ code: 'missing_key' });
+  });
+});
+
+test('reasoning tokens are counted apart from the output', async () => {
+  const { model } = await provider('OpenAI Responses', [{ thought: 'Hm.', text: 'Yes.' }]);
+  expect((await ask(model)).usage).toMatchObject({ outputTokens: 3, thoughtTokens: 2, totalTokens: 15 });
+});
+
+test.each(['openai/gpt-5', undefined, { specificationVersion: 'v2', doStream() {} }])(
+  '%o is refused as a model',
+  (given) => {
+    expect(() => aiSdk(given as never)).toThrow('aiSdk() takes a language model');
+  },
+);

@@ -1,0 +1,167 @@
+import { expect, test } from 'vitest';
+import { gemini } from '../../actors/gemini/index.ts';
+import type { Content, Part } from '../../core/message.ts';
+import type { ModelRequest } from '../../core/model.ts';
+import { ask, onBothSdks, serve, user } from './setup.ts';
+
+const parameters = { type: 'object', properties: { city: { type: 'string' } }, additionalProperties: false };
+const tools = [
+  { name: 'weather', description: 'Gets the weather.', parameters },
+  { name: 'now', description: 'Gets the time.' },
+];
+const outputSchema = { type: 'object', properties: { degrees: { type: 'number' } } };
+const image = { inlineData: { mimeType: 'image/png', data: 'AAAA' } };
+const call = (id: string) => ({ functionCall: { id, name: 'now', args: {} } });
+const result = (id: string, response = {}, parts?: Part[]) => ({
+  functionResponse: { id, name: 'now', response, parts },
+});
+const step = (calls: Part[], results: Part[]): Content[] => [
+  user('Hi'),
+  { role: 'model', parts: calls },
+  { role: 'user', parts: results },
+];
+
+async function sent(request: Partial<ModelRequest>, id = 'gemini-flash-latest') {
+  const server = await serve(['Fine.']);
+  await ask(gemini(id, server.options), request);
+  return server.requests[0].body;
+}
+
+onBothSdks(() => {
+  test('the instruction, tools and config are sent', async () => {
+    const config = {
+      maxOutputTokens: 9,
+      thinkingConfig: { thinkingLevel: 'LOW' },
+      safetySettings: [{ category: 'HARM_CATEGORY_HARASSMENT', threshold: 'OFF' }],
+    };
+    expect(await sent({ instruction: 'Be brief.', tools, config })).toEqual({
+      contents: [user('Hi')],
+      systemInstruction: user('Be brief.'),
+      generationConfig: { maxOutputTokens: 9, thinkingConfig: { thinkingLevel: 'LOW' } },
+      safetySettings: config.safetySettings,
+      tools: [
+        {
+          functionDeclarations: [
+            { name: 'weather', description: 'Gets the weather.', parametersJsonSchema: parameters },
+            { name: 'now', description: 'Gets the time.' },
+          ],
+        },
+      ],
+    });
+  });
+
+  test('a frozen config with the fields that the SDK rewrites is accepted', async () => {
+    const config = { responseSchema: { type: 'object', properties: { a: { type: 'string' } } }, speechConfig: 'Kore' };
+    expect((await sent({ config })).generationConfig).toMatchObject({ responseSchema: { type: 'OBJECT' } });
+  });
+
+  test('images and files go out in messages and in tool results', async () => {
+    const contents = step([{ ...call('a'), thoughtSignature: 'c2ln' }], [result('a', { ok: true }, [image])]);
+    contents[0] = { role: 'user', parts: [image, { fileData: { mimeType: 'video/mp4', fileUri: 'files/a' } }] };
+    expect((await sent({ contents })).contents).toEqual(contents);
+  });
+
+  test('only the first of the calls that Gemini did not write gets the stand-in signature', async () => {
+    const { contents } = await sent({
+      contents: step([{ text: 'So.' }, call('a'), call('b')], [result('a'), result('b')]),
+    });
+    expect(contents[1].parts.map((part) => part.thoughtSignature)).toEqual([
+      undefined,
+      'skip_thought_signature_validator',
+      undefined,
+    ]);
+  });
+
+  test('signed and server-side parts are replayed untouched', async () => {
+    const parts = [
+      { text: 'Hm.', thought: true },
+      { toolCall: { id: 't', toolType: 'GOOGLE_SEARCH_WEB' }, thoughtSignature: 'YQ==' },
+      { toolResponse: { id: 't', toolType: 'GOOGLE_SEARCH_WEB' }, thoughtSignature: 'Yg==' },
+      { text: '', thoughtSignature: 'Yw==' },
+    ];
+    const { contents } = await sent({ contents: [user('Hi'), { role: 'model', parts }, user('And?')] });
+    expect(contents[1].parts).toEqual(parts);
+  });
+
+  test("another provider's reasoning and parts without data are not sent as they are", async () => {
+    const foreign = { text: 'Hm.', thought: true, origin: { provider: 'anthropic.messages' } };
+    const { contents } = await sent({
+      contents: [
+        user('1'),
+        { role: 'model', parts: [foreign, {}] },
+        user('2'),
+        { role: 'model', parts: [{ thoughtSignature: 'YQ==' }] },
+        user('3'),
+      ],
+    });
+    expect(contents).toEqual([
+      user('1'),
+      user('2'),
+      { role: 'model', parts: [{ text: '', thoughtSignature: 'YQ==' }] },
+      user('3'),
+    ]);
+  });
+
+  test('a result with a $ref key goes as JSON text, and one that only mentions it stays an object', async () => {
+    const schema = { paths: [{ $ref: '#/a' }] };
+    const mention = { note: 'use "$ref": here' };
+    const { contents } = await sent({
+      contents: step([call('a'), call('b')], [result('a', schema), result('b', mention)]),
+    });
+    expect(contents[2].parts.map((part) => part.functionResponse?.response)).toEqual([
+      { output: JSON.stringify(schema) },
+      mention,
+    ]);
+  });
+
+  test('built-in tools ask for server-side invocations only beside functions', async () => {
+    const config = { tools: [{ googleSearch: {} }] };
+    expect(await sent({ config })).not.toHaveProperty('toolConfig');
+    expect(await sent({ config, tools })).toMatchObject({
+      tools: [{ googleSearch: {} }, { functionDeclarations: [{}, {}] }],
+      toolConfig: { includeServerSideToolInvocations: true },
+    });
+  });
+
+  test('functions in config.tools are refused', async () => {
+    await expect(sent({ config: { tools: [{ callTool() {}, tool() {} }] } })).rejects.toMatchObject({
+      code: 'invalid_definition',
+    });
+  });
+
+  test('an output schema is sent beside tools', async () => {
+    expect((await sent({ tools, outputSchema })).generationConfig).toEqual({
+      responseMimeType: 'application/json',
+      responseJsonSchema: outputSchema,
+    });
+  });
+
+  test('a model before Gemini 3 gets the schema in its instruction when it has tools', async () => {
+    const body = await sent({ instruction: 'Be brief.', tools, outputSchema }, 'gemini-2.5-flash');
+    expect(JSON.stringify(body.systemInstruction)).toMatch(/Be brief.*degrees/);
+  });
+
+  test('a forced call is sent without the output schema', async () => {
+    const body = await sent({ tools, outputSchema, mustCallTool: true });
+    expect(body.toolConfig).toEqual({ functionCallingConfig: { mode: 'ANY' } });
+    expect(body.generationConfig).toEqual({});
+  });
+
+  test('const and a described $ref are reworded, but not fields with those names', async () => {
+    const properties = { const: { const: 'a' }, list: { items: { $ref: '#', description: 'More.' } } };
+    expect((await sent({ outputSchema: { properties } })).generationConfig).toHaveProperty('responseJsonSchema', {
+      properties: { const: { enum: ['a'] }, list: { items: { anyOf: [{ $ref: '#' }], description: 'More.' } } },
+    });
+  });
+
+  test.each<[string, Content[]]>([
+    ['ending with a model turn', [user('Hi'), { role: 'model', parts: [{ text: 'Yes.' }] }]],
+    ['number of function response parts', step([call('a'), call('b')], [result('a')])],
+    ['does not match the id', step([call('a')], [result('b')])],
+    ['immediately after a function call turn', [{ role: 'user', parts: [result('a')] }]],
+    ['immediately after a user turn', step([call('a')], [result('a')]).slice(1)],
+    ['cannot start list', step([call('a')], [result('a', [])])],
+  ])('the test server refuses invalid history: %s', async (message, contents) => {
+    await expect(sent({ contents })).rejects.toThrow(message);
+  });
+});
