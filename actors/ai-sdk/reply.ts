@@ -72,12 +72,16 @@ export async function collect(
       case 'error':
         throw toModelError(event.error, 'the model', true);
       case 'finish':
-        // Providers also report a finish when the stream merely stops, but with no reason.
-        if (event.finishReason.raw || event.finishReason.unified !== 'other') result = { ...event, content };
+        if (!wasCut(event.finishReason)) result = { ...event, content };
     }
   }
   if (result) return result;
   throw new AgentError('model_error', "The model's stream ended before the reply was finished.", { retryable: true });
+}
+
+/** Providers also report a finish when the stream merely stops: v3 with no reason, v4 as `interrupted`. */
+function wasCut({ unified, raw }: { unified: string; raw?: string }): boolean {
+  return unified === 'interrupted' || (unified === 'other' && !raw);
 }
 
 /** A provider's result as a response. Calls that the provider ran itself are left out. */

@@ -118,3 +118,43 @@ test.each(['openai/gpt-5', undefined, { specificationVersion: 'v2', doStream() {
     expect(() => aiSdk(given as never)).toThrow('aiSdk() takes a language model');
   },
 );
+
+describe('a v4 model', () => {
+  const usage = { inputTokens: {}, outputTokens: {} };
+  function v4(unified: string, content: object[] = []) {
+    const finish = { type: 'finish', finishReason: { unified }, usage };
+    const doGenerate = vi.fn(async (_: object) => ({ ...finish, content }));
+    const doStream = async () => ({ stream: ReadableStream.from([...content, finish]) });
+    const model = { specificationVersion: 'v4' as const, provider: 'xai.chat', modelId: 'm', supportedUrls: {} };
+    return { model: aiSdk({ ...model, doGenerate, doStream }), doGenerate };
+  }
+
+  test('is sent files in its own wrapping', async () => {
+    const { model, doGenerate } = v4('stop');
+    await ask(model, {
+      contents: [{ role: 'user', parts: [{ inlineData: { mimeType: 'image/png', data: 'AAAA' } }] }],
+    });
+    expect(doGenerate.mock.calls[0][0]).toMatchObject({
+      prompt: [{ content: [{ data: { type: 'data', data: 'AAAA' } }] }],
+    });
+  });
+
+  test.each(modes)('gives %s files and sources, but not the calls that it ran itself', async (_, call) => {
+    const source = { type: 'source', sourceType: 'url', id: '1', url: 'https://a.example' };
+    const { model } = v4('stop', [
+      { type: 'tool-call', toolCallId: 'a', toolName: 'search', input: '{}', providerExecuted: true },
+      { type: 'file', mediaType: 'image/png', data: { type: 'data', data: Uint8Array.of(255, 0, 1) } },
+      source,
+    ]);
+    expect(await ask(model, {}, call)).toMatchObject({
+      parts: [{ inlineData: { mimeType: 'image/png', data: '/wAB' } }],
+      metadata: { sources: [source] },
+    });
+  });
+
+  test('is never taken as complete when filtered, failed or interrupted', async () => {
+    expect((await ask(v4('content-filter').model)).finish).toBe('filtered');
+    expect((await ask(v4('error').model)).finish).toBe('failed');
+    await expect(ask(v4('interrupted').model, {}, streaming)).rejects.toMatchObject(again);
+  });
+});
