@@ -1,5 +1,6 @@
 import QuickLRU from 'quick-lru';
 import { AgentError } from '../../core/error.ts';
+import { frozen } from '../../core/json.ts';
 import type { Message } from '../../core/message.ts';
 import type { Change, Store } from '../store.ts';
 import { applyShared, type Scopes, scopeOf } from './shared-state.ts';
@@ -116,7 +117,7 @@ function noHistory(): KnownHistory {
 function extend(known: KnownHistory, rows: Row[]): KnownHistory {
   // A read that overlapped this one may have grown the array already, and to another point.
   const history = known.history.length === known.length ? known.history : known.history.slice(0, known.length);
-  for (const row of rows) for (const message of parse(row)) history.push(message);
+  for (const row of rows) for (const message of parse(row)) history.push(frozen(message));
   const { position, revision } = rows.at(-1) ?? known;
   return { history, length: history.length, position: Number(position), revision };
 }

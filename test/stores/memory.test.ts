@@ -1,6 +1,6 @@
+import { memoryStore } from 'agentchart';
+import { storeContract } from 'agentchart/testing';
 import { expect, test } from 'vitest';
-import { memoryStore } from '../../sessions/stores/memory.ts';
-import { storeContract } from '../../testing/store-contract.ts';
 
 for (const { name, run } of storeContract(memoryStore)) test(name, run);
 

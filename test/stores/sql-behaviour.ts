@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
+import { storeContract } from 'agentchart/testing';
 import { expect, test } from 'vitest';
-import { storeContract } from '../../testing/store-contract.ts';
 
 export const said = (text) => ({ role: 'user', parts: [{ text }] });
 
