@@ -8,7 +8,10 @@ import { folded, wordFinder } from './words.ts';
  * `afterModel` and `afterAgent` it reads the reply.
  */
 export function blockWords<S = State>(words: readonly string[], reaction: Reaction<S> = {}): Rule<S> {
-  demand(Array.isArray(words) && words.every((word) => typeof word === 'string'), 'blockWords needs an array of words.');
+  demand(
+    Array.isArray(words) && words.every((word) => typeof word === 'string'),
+    'blockWords needs an array of words.',
+  );
   // A list read from a file has blank lines.
   const wanted = words.filter((word) => folded(word).trim());
   demand(wanted.length, 'blockWords needs at least one word that is not blank.');

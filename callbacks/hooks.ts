@@ -13,6 +13,8 @@ export interface CallbackContext<S = State> extends Pick<StateAccess<S>, 'set' |
   state: S;
   /** Every text part of this turn's message. */
   userText: string;
+  sessionId: string;
+  userId: string | undefined;
   signal: AbortSignal;
   /** Finishes `scope` once the callback returns. */
   end(scope: Scope, options?: { reply?: string }): undefined;

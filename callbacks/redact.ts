@@ -14,7 +14,10 @@ export function redact<S = State>(
   { replacement = '[redacted]', name = 'redact' }: RedactOptions = {},
 ): Rule<S> {
   const all = [patterns].flat().map((pattern) => {
-    demand(pattern instanceof RegExp || (typeof pattern === 'string' && pattern), 'redact needs strings or regular expressions.');
+    demand(
+      pattern instanceof RegExp || (typeof pattern === 'string' && pattern),
+      'redact needs strings or regular expressions.',
+    );
     return typeof pattern === 'string' ? pattern : new RegExp(pattern, `${pattern.flags.replace(/[gy]/g, '')}g`);
   });
   demand(all.length, 'redact needs at least one pattern.');

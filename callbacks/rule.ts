@@ -67,7 +67,8 @@ export function demandScope(scope: Scope, what: string): void {
 /** Finishes once this turn has set `key` to something truthy. The next turn starts afresh. */
 export function finishWhen<S = State>(key: StateKey<NoInfer<S>>, reaction: Reaction<S> = {}): Rule<S> {
   demand(typeof key === 'string' && key, 'finishWhen needs a state key. For a condition, use rule({ when }).');
-  const when = ({ state, written }: Facts<S>): boolean => written.includes(key) && Boolean(valueAt(state as State, key));
+  const when = ({ state, written }: Facts<S>): boolean =>
+    written.includes(key) && Boolean(valueAt(state as State, key));
   return rule({ name: `finishWhen ${key}`, ...reaction, when });
 }
 
@@ -80,7 +81,10 @@ export function canned<S = State>(
   reaction: Reaction<S> & Required<Pick<Reaction<S>, 'reply'>>,
 ): Rule<S> {
   demand(pattern && reaction?.reply !== undefined, 'canned needs a pattern and a `reply`.');
-  const plain = (text: string): string => folded(text).replace(/(?<![\s.!?。])[\s.!?。]+$/, '').trim();
+  const plain = (text: string): string =>
+    folded(text)
+      .replace(/(?<![\s.!?。])[\s.!?。]+$/, '')
+      .trim();
   const expected = typeof pattern === 'string' && plain(pattern);
   const when = ({ userText }: Facts<S>): boolean =>
     expected === false ? userText.normalize('NFKC').trim().search(pattern) >= 0 : plain(userText) === expected;
@@ -91,5 +95,11 @@ export function canned<S = State>(
 export function tokenBudget<S = State>(tokens: number, reaction: Reaction<S> = {}): Rule<S> {
   demandCount(tokens, 'A token budget');
   const reply = 'This request has used up its token budget.';
-  return rule({ name: `tokenBudget ${tokens}`, ends: 'run', reply, ...reaction, when: (facts) => facts.tokens >= tokens });
+  return rule({
+    name: `tokenBudget ${tokens}`,
+    ends: 'run',
+    reply,
+    ...reaction,
+    when: (facts) => facts.tokens >= tokens,
+  });
 }

@@ -8,7 +8,10 @@ const HANGUL = /\p{sc=Hangul}/uy;
 export function folded(text: string): string {
   // Upper case folds more than lower case does ("ß", final sigma); the dot that "İ" leaves behind is no difference.
   const cased = text.replace(INVISIBLE, '').normalize('NFKC').toLowerCase().toUpperCase();
-  return cased.replaceAll('I\u0307', 'I').replaceAll('’', "'").replace(/\s{2,}|[^\S ]/g, ' ');
+  return cased
+    .replaceAll('I\u0307', 'I')
+    .replaceAll('’', "'")
+    .replace(/\s{2,}|[^\S ]/g, ' ');
 }
 
 interface Node {

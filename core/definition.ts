@@ -3,7 +3,8 @@ import type { StateShape } from './draft.ts';
 import { demand, listed } from './error.ts';
 import type { Scope } from './outcome.ts';
 
-export type Kind = 'agent' | 'sequence' | 'loop' | 'parallel' | 'fanOut' | 'router' | 'step' | 'ask' | 'decide' | 'toolCall';
+export type Kind =
+  'agent' | 'sequence' | 'loop' | 'parallel' | 'fanOut' | 'router' | 'step' | 'ask' | 'decide' | 'toolCall';
 
 /** What agentchart knows of a machine that it built. */
 export interface Definition {
@@ -50,7 +51,9 @@ export function statesOf(node: AnyStateNode): AnyStateNode[] {
 /** The actor logic that a machine can start: registered by name, or invoked inline. */
 export function actorsOf(machine: AnyStateMachine): AnyActorLogic[] {
   const inline = statesOf(machine.root).flatMap((node) => [node.config.invoke ?? []].flat().map(({ src }) => src));
-  return [...Object.values(machine.implementations.actors), ...inline].filter((logic) => typeof logic === 'object') as AnyActorLogic[];
+  return [...Object.values(machine.implementations.actors), ...inline].filter(
+    (logic) => typeof logic === 'object',
+  ) as AnyActorLogic[];
 }
 
 /** A machine and all the machines below it, each once. */

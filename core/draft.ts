@@ -21,9 +21,8 @@ export interface StateAccess<S = State> {
 /** Untyped state lets the caller name the type of the current value. */
 type Loose<S, K extends keyof S, V> = string extends keyof S ? V | undefined : S[K];
 
-/** Collects writes on top of a state that it never changes. */
-export function draftOf(state: State, writes: Write[], shape: StateShape | undefined): StateAccess {
-  let read: Set<string> | undefined;
+/** Collects writes, and the keys that were read, on top of a state that it never changes. */
+export function draftOf(state: State, writes: Write[], read: Set<string>, shape: StateShape | undefined): StateAccess {
   const current = (key: string): unknown => {
     const own = writes.findLast((write) => write.key === key);
     return own ? own.value : valueAt(state, key);
@@ -36,12 +35,11 @@ export function draftOf(state: State, writes: Write[], shape: StateShape | undef
   };
   return {
     get(key) {
-      read ??= new Set();
       read.add(key);
       return thawed(current(key));
     },
     set(key, value) {
-      writes.push({ key, value: checked(key, value), read: read?.has(key) ? { value: current(key) } : undefined });
+      writes.push({ key, value: checked(key, value), read: read.has(key) ? { value: current(key) } : undefined });
     },
     update(key, change) {
       writes.push(updateOf(key, current(key), (value) => checked(key, change(thawed(value) as never))));

@@ -106,5 +106,8 @@ export function listed(names: Iterable<string>): string {
 
 /** Refuses a setting that is not a whole number from `least` up. */
 export function demandCount(value: unknown, what: string, least = 1): void {
-  demand(Number.isInteger(value) && (value as number) >= least, `${what} must be a whole number from ${least} up, not ${value}.`);
+  demand(
+    Number.isInteger(value) && (value as number) >= least,
+    `${what} must be a whole number from ${least} up, not ${value}.`,
+  );
 }

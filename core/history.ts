@@ -9,10 +9,14 @@ const MESSAGE = { what: 'The message', code: 'invalid_input', maxSize: MAX.messa
 export function userParts(message: UserMessage): readonly Part[] {
   const given = typeof message === 'string' ? [{ text: message }] : message;
   if (!Array.isArray(given)) refuse('A message is a string or an array of parts.');
-  const parts = frozenJson(given.filter((part: Part) => typeof part?.text !== 'string' || /\S/.test(part.text)), MESSAGE);
+  const parts = frozenJson(
+    given.filter((part: Part) => typeof part?.text !== 'string' || /\S/.test(part.text)),
+    MESSAGE,
+  );
   if (!parts.length) refuse('The message is empty.');
   for (const part of parts as readonly Part[]) {
-    const holds = isRecord(part) && (part.text === undefined ? part.inlineData || part.fileData : typeof part.text === 'string');
+    const holds =
+      isRecord(part) && (part.text === undefined ? part.inlineData || part.fileData : typeof part.text === 'string');
     if (!holds || part.functionCall || part.functionResponse || part.thought) {
       refuse('Each part of a message is { text }, { inlineData } or { fileData }.');
     }

@@ -8,11 +8,19 @@ export interface JsonRules {
   /** Turn dates, maps, class instances and the like into their nearest JSON, instead of refusing them. */
   convert?: boolean;
   maxSize?: number;
+  maxDepth?: number;
 }
 
 /** A deeply frozen copy that survives `JSON.stringify` unchanged. Properties that are `undefined` are left out. */
 export function frozenJson<T>(value: T, rules: JsonRules): T {
   return value === undefined ? value : (copy(value, { rules, left: rules.maxSize ?? MAX.valueSize, path: [] }) as T);
+}
+
+/** Freezes parsed JSON where it is. */
+export function frozen<T>(value: T): T {
+  if (Object.isFrozen(value)) return value;
+  for (const key in value) frozen(value[key]);
+  return Object.freeze(value);
 }
 
 /** A copy of frozen JSON that its receiver may change. */
@@ -40,7 +48,8 @@ function copy(value: unknown, walk: Walk): unknown {
   if (walk.left < 0) refuse(rules, `is larger than the limit of ${rules.maxSize ?? MAX.valueSize} characters`);
   if (value === null || typeof value === 'string' || typeof value === 'boolean') return value;
   if (Number.isFinite(value)) return value || 0;
-  if (path.length >= MAX.valueDepth) refuse(rules, `is circular, or nested more than ${MAX.valueDepth} deep`);
+  const { maxDepth = MAX.valueDepth } = rules;
+  if (path.length >= maxDepth) refuse(rules, `is circular, or nested more than ${maxDepth} deep`);
 
   if (Array.isArray(value)) {
     const items: unknown[] = [];
@@ -79,7 +88,10 @@ function converted(value: unknown, { rules, path }: Walk): unknown {
     const kind = typeof value === 'object' || typeof value === 'function' || typeof value === 'bigint';
     const found = kind ? `a ${Object(value).constructor?.name}` : String(value);
     const where = path.length ? ` at ${path.join('.')}` : '';
-    refuse(rules, `holds ${found}${where}, which JSON cannot keep. Use plain objects, arrays, strings and finite numbers`);
+    refuse(
+      rules,
+      `holds ${found}${where}, which JSON cannot keep. Use plain objects, arrays, strings and finite numbers`,
+    );
   }
   if (typeof value === 'bigint') return String(value);
   if (!isRecord(value)) return null;

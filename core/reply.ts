@@ -1,4 +1,5 @@
 import { AgentError } from './error.ts';
+import { frozen } from './json.ts';
 import { type FunctionCall, type Part, textOf } from './message.ts';
 import type { EndedBy } from './outcome.ts';
 import { parseNow, type Schema } from './schema.ts';
@@ -57,8 +58,7 @@ export function replyOf(parts: readonly Part[], schema: Schema | undefined): Rep
 /** `reply` with other text. Its thoughts go too, since they may repeat what was removed. */
 export function withText(reply: Reply, text: string, schema: Schema | undefined): Reply {
   const others = reply.parts.filter((part) => part.text === undefined);
-  const parts = Object.freeze([...partsOf(text).map((part) => Object.freeze(part)), ...others]);
-  return { ...replyOf(parts, schema), from: reply.from };
+  return { ...replyOf(frozen([...partsOf(text), ...others]), schema), from: reply.from };
 }
 
 function unfenced(text: string): string {

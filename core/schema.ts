@@ -21,7 +21,10 @@ export function parseNow<T>(schema: Schema<T>, value: unknown, what: string): Pa
   const parsed = parse(schema, value);
   if (!(parsed instanceof Promise)) return parsed;
   parsed.catch(() => {});
-  throw new AgentError('invalid_definition', `The schema of ${what} has a check that is async or throws. Make it a plain test.`);
+  throw new AgentError(
+    'invalid_definition',
+    `The schema of ${what} has a check that is async or throws. Make it a plain test.`,
+  );
 }
 
 function toParsed<T>(result: StandardSchemaV1.Result<T>): Parsed<T> {
@@ -41,6 +44,8 @@ export function jsonSchemaOf(schema: Schema, what: string): JsonSchema {
     return frozenJson(json, { what, code: 'invalid_definition', convert: true });
   } catch (cause) {
     const advice = 'Use JSON types, such as z.iso.datetime() for a date';
-    throw new AgentError('invalid_definition', `${what} cannot be sent to a model: ${messageOf(cause)}. ${advice}.`, { cause });
+    throw new AgentError('invalid_definition', `${what} cannot be sent to a model: ${messageOf(cause)}. ${advice}.`, {
+      cause,
+    });
   }
 }

@@ -5,6 +5,8 @@ import { isRecord } from './json.ts';
 /** Keys belong to the session; `temp:` keys to the turn, `user:` keys to the user, `app:` keys to everyone. */
 export type State = Readonly<Record<string, unknown>>;
 
+export const NO_STATE: State = Object.freeze({});
+
 /** One change to one key. It carries what is needed to land after a concurrent change. */
 export interface Write {
   key: string;
@@ -12,8 +14,8 @@ export interface Write {
   value?: unknown;
   /** What the writer had read, when the new value depends on it. */
   read?: { value?: unknown };
-  /** Makes an `update` again on another value. Saving turns it into `'patch'`, or drops it. */
-  redo?: ((current: unknown) => unknown) | 'patch';
+  /** Makes an `update` again on another value. Saving turns it into `'patch'`, or drops it. A default has `'keep'`. */
+  redo?: ((current: unknown) => unknown) | 'patch' | 'keep';
   /** It came from the caller or a default, so it raises no flag for `finishWhen`. */
   given?: boolean;
 }
@@ -39,6 +41,7 @@ export function rebase(state: State, writes: readonly Write[]): { writes: Write[
   for (const write of writes) {
     const { key, read, redo } = write;
     const current = latest.has(key) ? latest.get(key) : valueAt(state, key);
+    if (redo === 'keep' && current !== undefined) continue;
     let next = write;
     if (read && !dequal(read.value, current)) {
       try {
@@ -47,7 +50,9 @@ export function rebase(state: State, writes: readonly Write[]): { writes: Write[
         next = { ...write, value, read: { value: current } };
       } catch (cause) {
         const problem = `State key "${key}" was written from a value that a concurrent tool, branch or session had changed`;
-        conflict ??= new AgentError('state_conflict', `${problem}. Use state.update, or a key for each writer.`, { cause });
+        conflict ??= new AgentError('state_conflict', `${problem}. Use state.update, or a key for each writer.`, {
+          cause,
+        });
         continue;
       }
     }
@@ -90,7 +95,10 @@ function patched(before: unknown, after: unknown, current: unknown): unknown {
   if (!isRecord(base) || !isRecord(after) || !isRecord(current)) return undefined;
   const changed = Object.keys({ ...base, ...after }).filter((key) => !dequal(base[key], after[key]));
   if (!changed.length || changed.some((key) => !dequal(base[key], current[key]))) return undefined;
-  return withWrites(current, changed.map((key) => ({ key, value: after[key] })));
+  return withWrites(
+    current,
+    changed.map((key) => ({ key, value: after[key] })),
+  );
 }
 
 /** The keys of `state` that pass `test`. */

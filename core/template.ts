@@ -11,7 +11,9 @@ const PLACEHOLDER = /(?<![${])\{((?:(?:app|user|temp):)?[\p{L}_][\p{L}\p{M}\p{N}
 /** The keys that a template cannot do without. A function's are unknown. */
 export function requiredKeys(template: Template<never> | undefined): string[] {
   if (typeof template !== 'string') return [];
-  return [...template.matchAll(new RegExp(PLACEHOLDER, 'gu'))].flatMap(([, key, optional]) => (optional ? [] : [key as string]));
+  return [...template.matchAll(new RegExp(PLACEHOLDER, 'gu'))].flatMap(([, key, optional]) =>
+    optional ? [] : [key as string],
+  );
 }
 
 /** Prepares a template. Placeholders are filled once, so braces in a value stay text. */
@@ -20,7 +22,10 @@ export function compile(template: Template, what: string): (state: State, userTe
     return (state, userText) => {
       try {
         const text: unknown = template({ state, userText });
-        demand(typeof text === 'string', `${what} must return a string at once. Fetch data in a step or callback first.`);
+        demand(
+          typeof text === 'string',
+          `${what} must return a string at once. Fetch data in a step or callback first.`,
+        );
         return text;
       } catch (error) {
         throw toAgentError(error, 'callback_failed', what);
@@ -35,7 +40,10 @@ export function compile(template: Template, what: string): (state: State, userTe
       const key = pieces[at] as string;
       const value = valueAt(state, key);
       if (value === undefined && !pieces[at + 1]) {
-        throw new AgentError('missing_state', `${what} needs state key "${key}", which is not set. Set it first, or write {${key}?}.`);
+        throw new AgentError(
+          'missing_state',
+          `${what} needs state key "${key}", which is not set. Set it first, or write {${key}?}.`,
+        );
       }
       text += asText(value) + pieces[at + 2];
     }

@@ -1,0 +1,147 @@
+import { demandScope } from '../callbacks/rule.ts';
+import { draftOf, type StateAccess, type StateShape } from '../core/draft.ts';
+import { AgentError } from '../core/error.ts';
+import { frozenJson } from '../core/json.ts';
+import type { Part } from '../core/message.ts';
+import type { ModelCall } from '../core/model.ts';
+import type { Answer, Ending, Pending, Scope } from '../core/outcome.ts';
+import type { State, Write } from '../core/state.ts';
+import type { ToolContext } from '../tools/tool.ts';
+import type { Job } from './effect.ts';
+import type { Task } from './task.ts';
+import type { Place } from './turn/place.ts';
+
+/** What every tool, step and callback is given. */
+export interface ActInput {
+  state: State;
+  userText: string;
+  sessionId: string;
+  userId: string | undefined;
+  callId?: string;
+}
+
+/** What a tool, step or callback did. */
+export interface Acted {
+  value?: unknown;
+  writes?: readonly Write[];
+  attachments?: readonly Part[];
+  ending?: Ending;
+}
+
+export function actInput({ lane, turn }: Place): ActInput {
+  return { state: lane.state, userText: turn.progress.userText, sessionId: turn.sessionId, userId: turn.userId };
+}
+
+/** The context of users' code. It only collects what the code asks for; `acted` hands that over if the code succeeds. */
+export class Act implements ToolContext {
+  readonly userText: string;
+  readonly sessionId: string;
+  readonly userId: string | undefined;
+  readonly callId: string;
+  readonly #input: ActInput;
+  readonly #call: ModelCall;
+  readonly #shape: StateShape | undefined;
+  readonly #by: Ending['by'];
+  readonly #writes: Write[] = [];
+  #attachments: Part[] | undefined;
+  #ending: Ending | undefined;
+  #state: StateAccess | undefined;
+  #read: Set<string> | undefined;
+
+  constructor(input: ActInput, call: ModelCall, shape: StateShape | undefined, by: Ending['by']) {
+    this.userText = input.userText;
+    this.sessionId = input.sessionId;
+    this.userId = input.userId;
+    this.callId = input.callId ?? '';
+    this.#input = input;
+    this.#call = call;
+    this.#shape = shape;
+    this.#by = by;
+  }
+
+  get signal(): AbortSignal {
+    return this.#call.signal;
+  }
+
+  /** The state keys that the code has looked at. */
+  get read(): Set<string> {
+    this.#read ??= new Set();
+    return this.#read;
+  }
+
+  get state(): StateAccess {
+    this.#state ??= draftOf(this.#input.state, this.#writes, this.read, this.#shape);
+    return this.#state;
+  }
+
+  readonly end = (
+    scope: Scope,
+    { reply }: { reply?: string } = {},
+    status: Ending['status'] = 'finished',
+  ): undefined => {
+    this.#ending = { status, scope, text: reply, by: this.#by };
+  };
+
+  readonly attach = (part: Part): void => {
+    this.#attachments = [...(this.#attachments ?? []), part];
+  };
+
+  /** `value` is converted as `JSON.stringify` would, and maps and sets keep their contents. */
+  acted(value: unknown, what: string, ends?: Scope): Acted {
+    const rules = { what, code: 'limit_exceeded', convert: true } as const;
+    return {
+      value: frozenJson(value, rules),
+      writes: this.#writes.slice(),
+      attachments: frozenJson(this.#attachments, rules),
+      ending: this.#ending ?? (ends && { status: 'finished', scope: ends, by: this.#by }),
+    };
+  }
+}
+
+/** Refuses an ending that has nothing to end, and writes that break a schema further out. */
+export function checkActed(place: Place, { ending, writes }: Acted): void {
+  if (writes) place.check(writes);
+  if (!ending) return;
+  const by = ending.by.tool ?? ending.by.rule ?? place.name;
+  demandScope(ending.scope, `"${by}"`);
+  place.reach(ending.scope, by);
+}
+
+type Doubt = Pick<Extract<Pending, { kind: 'interrupted' }>, 'tool' | 'callId' | 'args'>;
+
+/**
+ * Performs a tool or step. If it must not run twice, its start is saved first; found started after a crash, it asks
+ * whether to run again.
+ */
+export function performOnce<I, O extends Acted>(
+  job: Job<unknown, never>,
+  task: Task<I, O>,
+  input: I,
+  doubt: Doubt,
+  onValue: (acted: O | Acted) => void,
+  onError: (error: unknown) => void,
+): void {
+  const ask = (): void =>
+    job.wait({ kind: 'interrupted', ...doubt }, (answer: Answer) => {
+      if ('value' in answer) {
+        const value = frozenJson(answer.value, { what: 'The value', code: 'invalid_answer', convert: true });
+        return () => onValue({ value });
+      }
+      if (isApproved(answer)) return start;
+      const problem = `"${doubt.tool}" was interrupted, and may or may not have taken effect. It was not run again.`;
+      return () => onError(new AgentError('unknown_outcome', [problem, answer.reason].join(' ').trim()));
+    });
+  const failed = (error: unknown): void => ((error as AgentError)?.code === 'unknown_outcome' ? ask() : onError(error));
+  const start = (): void => {
+    if (task.once && job.place.turn.host.saves) job.memo = 'started';
+    job.whenReady(() => job.perform(task, input, onValue, failed));
+  };
+  if (job.place.turn.progress.memos && job.memo) ask();
+  else start();
+}
+
+/** Only `true` approves: a form's `"false"` is refused, not taken for yes. */
+export function isApproved(answer: Answer): answer is Extract<Answer, { approved: true }> {
+  if ('approved' in answer && typeof answer.approved === 'boolean') return answer.approved;
+  throw new AgentError('invalid_answer', 'Answer an approval with { approved: true } or { approved: false }.');
+}

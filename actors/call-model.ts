@@ -1,0 +1,164 @@
+import type { Cache } from '../callbacks/cache.ts';
+import { AgentError, toAgentError } from '../core/error.ts';
+import { frozenJson } from '../core/json.ts';
+import { MAX } from '../core/limits.ts';
+import { type Content, textOf } from '../core/message.ts';
+import type { Model, ModelRequest, ModelResponse } from '../core/model.ts';
+import type { Reply } from '../core/reply.ts';
+import { type Effect, effect, type Job } from './effect.ts';
+import { acceptReply, requestFor, type Speech } from './request.ts';
+import type { Task } from './task.ts';
+import type { Seen } from './turn/place.ts';
+
+export interface Retry {
+  /** In all, the first included. Default 3. */
+  attempts: number;
+  /** The first wait, which then doubles, with jitter. The server's own delay comes first. Default 500. */
+  delayMs: number;
+  /** The longest wait. If the server asks for more, the call fails at once. Default 60,000. */
+  maxDelayMs: number;
+}
+
+export interface ModelInput {
+  /** How many attempts at this call have failed. */
+  failures: number;
+  repair?: readonly Content[];
+}
+
+export interface Replied {
+  reply: Reply;
+  seen: Seen;
+}
+
+export interface ModelUse {
+  model: Model;
+  id: string;
+  timeoutMs: number;
+  retry: Retry;
+}
+
+export type ModelTask = Task<ModelRequest, ModelResponse>;
+
+export function modelTask({ model, id, timeoutMs }: ModelUse): ModelTask {
+  const { name, provider } = model;
+  return { kind: 'model', id, name, provider, timeoutMs, run: (request, call) => model.generate(request, call) };
+}
+
+/** Asks the model for the agent's next reply. Fails with an `AgentError` that says whether and when to try again. */
+export function callModel(use: ModelUse, speech: Speech, caches: readonly Cache[]): Effect<ModelInput, Replied> {
+  const task = caches.length ? remembering(modelTask(use), speech, caches) : modelTask(use);
+  return effect((job) => {
+    const { place } = job;
+    const request = (): ModelRequest => requestFor(place, speech, job.input.repair);
+    askModel(job, task, use.retry, request, speech.streams, ({ parts, metadata }, streamed) => {
+      const reply = acceptReply(parts, speech);
+      reply.streamed = streamed;
+      reply.metadata = frozenJson(metadata, {
+        what: 'Metadata',
+        code: 'limit_exceeded',
+        convert: true,
+        maxSize: MAX.messageSize,
+      });
+      delete place.turn.progress.edits?.[place.path];
+      job.done({ reply, seen: place.seen });
+    });
+  }, task);
+}
+
+/** The one place where a model is called: it reserves from the budget, counts, and lets only a complete reply through. */
+export function askModel(
+  job: Job<ModelInput, never>,
+  task: ModelTask,
+  retry: Retry,
+  request: () => ModelRequest,
+  streams: boolean,
+  onReply: (response: ModelResponse, streamed: boolean) => void,
+): void {
+  const { place } = job;
+  const { turn, name } = place;
+  const reserved = turn.progress.usage.modelCalls < turn.limits.modelCalls;
+  if (reserved) {
+    turn.count(name, 'modelCalls');
+    job.release = () => turn.count(name, 'modelCalls', -1);
+  }
+  let streamed = false;
+  if (streams && turn.host.streams && !place.muted) {
+    job.onText = (text, thought) => {
+      if (job.ended || !text) return;
+      streamed ||= !thought;
+      place.emit({ type: thought ? 'thought-delta' : 'text-delta', text });
+    };
+  }
+  const fail = (thrown: unknown, usage?: ModelResponse['usage']): void => {
+    const error = toAgentError(thrown, 'model_error', `The model "${task.name}"`);
+    place.emit({ type: 'model-result', usage, error: error.code });
+    job.fail(Object.assign(error, retryAdvice(error, streamed, job.input.failures, retry)));
+  };
+  job.whenReady(() => {
+    if (!reserved) {
+      const problem = `"${name}" needs a model call, but the turn has made its ${turn.limits.modelCalls}`;
+      throw new AgentError('limit_exceeded', `${problem}. Look for a cycle, or raise limits.modelCalls.`);
+    }
+    const input = request();
+    place.emit({ type: 'model-call', model: task.name });
+    if (job.ended) return;
+    job.release = undefined;
+    job.perform(
+      task,
+      input,
+      (response) => {
+        if (response.usage) turn.addTokens(name, response.usage);
+        const fault = faultOf(response, task.name);
+        if (fault) return fail(fault, response.usage);
+        place.emit({ type: 'model-result', usage: response.usage });
+        onReply(response, streamed);
+      },
+      fail,
+    );
+  });
+}
+
+function faultOf({ parts, finish = 'complete', reason }: ModelResponse, model: string): AgentError | undefined {
+  const why = reason ? ` (${reason})` : '';
+  switch (finish) {
+    case 'complete':
+      if (/\S/.test(textOf(parts)) || parts.some((part) => part.functionCall || part.inlineData || part.fileData))
+        return undefined;
+      return new AgentError('empty_reply', `The model "${model}" gave an empty reply.`, {
+        retryable: true,
+        retryAfterMs: 0,
+      });
+    case 'truncated':
+      return new AgentError(
+        'truncated',
+        `The reply of "${model}" was cut short${why}. Raise config.maxOutputTokens, or ask for less.`,
+      );
+    case 'filtered':
+      return new AgentError('filtered', `The provider of "${model}" filtered the request or the reply${why}.`);
+    default:
+      return new AgentError('model_error', `The model "${model}" ended without a usable reply${why}.`, {
+        retryable: finish === 'malformed',
+      });
+  }
+}
+
+function retryAdvice(error: AgentError, streamed: boolean, failures: number, retry: Retry): Partial<AgentError> {
+  // A second attempt would show the caller the start of two different answers.
+  if (streamed) return { streamed, retryable: false };
+  if (!error.retryable || error.retryAfterMs !== undefined) return {};
+  return {
+    retryAfterMs: Math.round(Math.min(retry.delayMs * 2 ** failures * (1 + Math.random() / 4), retry.maxDelayMs)),
+  };
+}
+
+function remembering(task: ModelTask, { schema }: Speech, caches: readonly Cache[]): ModelTask {
+  const run: ModelTask['run'] = async (request, call) => {
+    const response = await task.run(request, call);
+    if (faultOf(response, task.name) || acceptReply(response.parts, { schema }).problem) return response;
+    await Promise.all(caches.map((cache) => cache.remember(request, task.name, response.parts))).catch((error) => {
+      throw toAgentError(error, 'callback_failed', 'Saving to the cache');
+    });
+    return response;
+  };
+  return { ...task, run };
+}

@@ -1,0 +1,95 @@
+import { AgentError, toAgentError } from '../core/error.ts';
+import { frozenJson, isRecord } from '../core/json.ts';
+import type { Tool } from '../tools/tool.ts';
+import { isApproved } from './act.ts';
+import { type BatchCall, report, type Settled } from './batch.ts';
+import { type Effect, effect } from './effect.ts';
+import { execute, parseArgs, type ToolTask } from './run-tool.ts';
+import { isThenable } from './task.ts';
+import type { CallResult } from './turn/ledger.ts';
+import type { Place, Seen } from './turn/place.ts';
+
+// The effects of a tool call that is a machine. Such a call has a lane of its own, in which its writes collect.
+
+export interface Checked {
+  /** Set when the arguments are invalid. */
+  result?: CallResult;
+  needsApproval?: boolean;
+}
+
+/** Validates the arguments, and asks the tool whether a person has to approve them. */
+export function checkCall(tool: Tool): Effect<BatchCall, Checked> {
+  const { name, needsApproval = false } = tool;
+  return effect((job) => {
+    const decide = ({ value, problem }: { value?: unknown; problem?: string }): void => {
+      if (problem) {
+        job.done({ result: { error: problem, mistake: true } });
+        return;
+      }
+      try {
+        const needs =
+          typeof needsApproval === 'function' ? needsApproval(value, { state: job.place.lane.state }) : needsApproval;
+        // Whatever is not a clear no, such as a promise, asks.
+        job.done({ needsApproval: Boolean(needs) });
+      } catch (error) {
+        job.fail(toAgentError(error, 'callback_failed', `needsApproval of "${name}"`));
+      }
+    };
+    job.whenReady(() => {
+      const parsed = parseArgs(tool, job.input.args);
+      if (isThenable(parsed))
+        parsed.then(
+          (later) => job.attempt(decide, later),
+          (error) => job.fail(error),
+        );
+      else decide(parsed);
+    });
+  });
+}
+
+export interface Decision {
+  /** Set when it was denied. */
+  result?: CallResult;
+  /** Set when they were edited. */
+  args?: Record<string, unknown>;
+}
+
+/** Waits for a person to approve, edit or deny a call. */
+export function awaitApproval(tool: Tool): Effect<BatchCall, Decision> {
+  return effect((job) => {
+    const { id, name, args } = job.input;
+    job.wait({ kind: 'approval', tool: name, callId: id, args }, (answer) => {
+      if (!isApproved(answer)) {
+        const reason = 'reason' in answer && answer.reason ? ` Reason: ${answer.reason}` : '';
+        return () => job.done({ result: { error: `The user denied this call, and it was not run.${reason}` } });
+      }
+      const edited = frozenJson(answer.args, { what: 'The edited arguments', code: 'invalid_answer' });
+      const parsed = edited === undefined ? { value: args } : parseArgs(tool, edited);
+      // Async checks run when the edited call is checked again.
+      const problem = isThenable(parsed) ? undefined : parsed.problem;
+      if (problem || !isRecord(edited ?? {}))
+        throw new AgentError('invalid_answer', problem ?? 'Edited arguments are an object.');
+      return () => job.done({ args: edited });
+    });
+  });
+}
+
+/** Runs the tool, and lands its writes in the call's lane for the callbacks after it to see. */
+export function executeTool(task: ToolTask): Effect<BatchCall, { result: CallResult; seen: Seen }> {
+  return effect((job) => {
+    const succeeded = ({ writes = [], ...result }: CallResult): void => {
+      job.place.write(writes);
+      job.done({ result, seen: job.place.seen });
+    };
+    execute(job, task, job.input, succeeded, (error) => job.fail(error));
+  }, task);
+}
+
+/** Hands the result, with the writes of the call's lane, to the agent's batch. */
+export const reportCall: Effect<{ call: BatchCall; result: CallResult }, Settled | undefined> = effect((job) => {
+  const { lane, turn, up } = job.place;
+  const conflict = job.place.join();
+  if (conflict) throw conflict;
+  turn.ledger.apply({ type: 'drop', lane: lane.id });
+  job.done(report(up as Place, job.input.call, { ...job.input.result, writes: lane.writes }));
+});

@@ -1,0 +1,213 @@
+import type { ActorLogic, AnyActorRef, AnyEventObject, Snapshot } from 'xstate';
+import { AgentError } from '../core/error.ts';
+import type { Answer, Pending } from '../core/outcome.ts';
+import { isThenable, type Task, timedOut } from './task.ts';
+import { type Place, placeOf } from './turn/place.ts';
+import { type Memo, newId, type TaskCall } from './turn/turn.ts';
+
+type EffectSnapshot<Input, Output> = Snapshot<Output> & { input: Input | undefined };
+
+/** Actor logic that does one thing for the machine that starts it. `task` is the part of it that leaves the charts. */
+export type Effect<Input, Output> = ActorLogic<EffectSnapshot<Input, Output>, AnyEventObject, Input> & { task?: Task };
+
+type Distribute<T, K extends PropertyKey> = T extends unknown ? Omit<T, K> : never;
+
+export interface Wait {
+  pending: Pending;
+  /** Throws `invalid_answer`, or gives the function that takes the answer: all are checked before any is used. */
+  check(answer: Answer): () => void;
+}
+
+const JOB = Symbol('job');
+type Working = AnyActorRef & { [JOB]?: Job<never, never> };
+
+/**
+ * Like `fromPromise`, but its work is part of the turn: it is saved before it starts, can time out or wait for a
+ * person, and pays for an abort signal only if one is used. A restored effect starts again from its input.
+ */
+export function effect<Input, Output>(
+  start: (job: Job<Input, Output>) => void,
+  task?: Task<never>,
+): Effect<Input, Output> {
+  return {
+    task: task as Task | undefined,
+    getInitialSnapshot: (_, input) => ({ status: 'active', output: undefined, error: undefined, input }),
+    start(snapshot, { self }) {
+      const job = new Job<Input, Output>(self, snapshot.input as Input);
+      (self as Working)[JOB] = job as Job<never, never>;
+      if (job.place.turn.closed) job.stop();
+      job.attempt(start, job);
+    },
+    transition(snapshot, event, { self }) {
+      if (snapshot.status !== 'active') return snapshot;
+      if (event.type === 'effect.done')
+        return { status: 'done', output: event.output, error: undefined, input: undefined };
+      if (event.type === 'effect.failed')
+        return { status: 'error', output: undefined, error: event.error, input: undefined };
+      if (event.type !== 'xstate.stop') return snapshot;
+      (self as Working)[JOB]?.stop();
+      return { status: 'stopped', output: undefined, error: undefined, input: undefined };
+    },
+    getPersistedSnapshot: (snapshot) => snapshot,
+    restoreSnapshot: (snapshot) => snapshot as EffectSnapshot<Input, Output>,
+  };
+}
+
+export function isEffect(actor: AnyActorRef): boolean {
+  return JOB in actor;
+}
+
+/** One run of an effect. Once it has ended or been stopped, nothing that it was waiting for is acted on. */
+export class Job<Input, Output> implements TaskCall {
+  readonly input: Input;
+  /** The place of the machine that started it. */
+  readonly place: Place;
+  onText: TaskCall['onText'];
+  waiting: Wait | undefined;
+  /** Undoes what it has reserved, if it ends before its task starts. */
+  release: (() => void) | undefined;
+  ended = false;
+  readonly #self: AnyActorRef;
+  #controller: AbortController | undefined;
+  #timer: ReturnType<typeof setTimeout> | undefined;
+  #aborted: AgentError | true | undefined;
+
+  constructor(self: AnyActorRef, input: Input) {
+    this.#self = self;
+    this.input = input;
+    this.place = placeOf(self._parent ?? self);
+    this.place.turn.jobs.add(this as unknown as Job<never, never>);
+  }
+
+  get agent(): string {
+    return this.place.name;
+  }
+
+  get path(): string {
+    return this.place.path;
+  }
+
+  get signal(): AbortSignal {
+    this.#controller ??= new AbortController();
+    if (this.#aborted) this.#abort(this.#aborted);
+    return this.#controller.signal;
+  }
+
+  /** What it remembers over a restart. */
+  get memo(): Memo | undefined {
+    return this.place.turn.progress.memos?.[`${this.path}/${this.#self.id}`];
+  }
+
+  set memo(memo: Memo | undefined) {
+    const { progress } = this.place.turn;
+    const key = `${this.path}/${this.#self.id}`;
+    if (memo) progress.memos = Object.assign(progress.memos ?? {}, { [key]: memo });
+    else delete progress.memos?.[key];
+  }
+
+  /** Calls `step` unless the job has ended, and fails the job if it throws. */
+  attempt<T>(step: (value: T) => void, value: T): void {
+    if (this.ended) return;
+    try {
+      step(value);
+    } catch (error) {
+      this.fail(error);
+    }
+  }
+
+  /** Goes on once the run is saved, and a sibling that ends the run at once has had its say. */
+  whenReady(step: () => void): void {
+    const { turn } = this.place;
+    turn.step();
+    turn.host.ready().then(() => this.attempt(step, undefined));
+  }
+
+  /** Runs a task through the host, and calls one of the two handlers once. */
+  perform<I, O>(task: Task<I, O>, input: I, onValue: (value: O) => void, onError: (error: unknown) => void): void {
+    const { perform, around } = this.place.turn.host;
+    const run = (): unknown => (perform ? perform(task as Task, input, this) : task.run(input, this));
+    const settle = <T>(handler: (value: T) => void, value: T): void => {
+      clearTimeout(this.#timer);
+      if (!this.#aborted) this.attempt(handler, value);
+    };
+    let result: O | PromiseLike<O>;
+    try {
+      result = (around ? around(run, task as Task, input, this) : run()) as O | PromiseLike<O>;
+    } catch (error) {
+      settle(onError, error);
+      return;
+    }
+    if (!isThenable(result)) {
+      settle(onValue, result);
+      return;
+    }
+    result.then(
+      (value) => settle(onValue, value),
+      (error) => settle(onError, error),
+    );
+    if (perform || this.ended) return;
+    this.#timer = setTimeout(() => {
+      const error = timedOut(task as Task);
+      this.#abort(error);
+      this.attempt(onError, error);
+    }, task.timeoutMs);
+  }
+
+  /** Stops working until a person answers. The id of the wait survives a restart. */
+  wait(what: Distribute<Pending, 'id' | 'agent'>, check: Wait['check']): void {
+    const { host } = this.place.turn;
+    if (!host.changed) {
+      throw new AgentError(
+        'invalid_input',
+        `"${this.agent}" has to wait for a person, which needs a runner. Use createRunner.`,
+      );
+    }
+    const { memo } = this;
+    const waitId = typeof memo === 'object' ? memo.waitId : newId('wait');
+    this.memo = { waitId };
+    this.waiting = {
+      pending: { id: waitId, agent: this.agent, ...what },
+      check: (answer) => {
+        const take = check(answer);
+        return () => {
+          this.waiting = undefined;
+          this.attempt(take, undefined);
+        };
+      },
+    };
+    host.changed();
+  }
+
+  done(output: Output): void {
+    if (this.#end()) this.#self.send({ type: 'effect.done', output });
+  }
+
+  fail(error: unknown): void {
+    if (!this.#end()) return;
+    this.release?.();
+    this.#self.send({ type: 'effect.failed', error });
+  }
+
+  stop(reason?: AgentError): void {
+    if (!this.#end()) return;
+    this.release?.();
+    this.#abort(reason ?? true);
+  }
+
+  #abort(reason: AgentError | true): void {
+    this.#aborted ??= reason;
+    this.#controller?.abort(this.#aborted === true ? undefined : this.#aborted);
+  }
+
+  #end(): boolean {
+    if (this.ended) return false;
+    this.ended = true;
+    clearTimeout(this.#timer);
+    const { turn } = this.place;
+    turn.jobs.delete(this as unknown as Job<never, never>);
+    // Only the check itself can say that it has passed.
+    if (turn.progress.memos && this.memo !== 'checking') this.memo = undefined;
+    turn.host.changed?.();
+    return true;
+  }
+}

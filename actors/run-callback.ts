@@ -1,0 +1,165 @@
+import type { AnyCallback, CallbackContext, Hook } from '../callbacks/hooks.ts';
+import type { StateShape } from '../core/draft.ts';
+import { AgentError, revived, toAgentError } from '../core/error.ts';
+import { frozenJson } from '../core/json.ts';
+import { DEFAULT_TIMEOUT_MS, MAX } from '../core/limits.ts';
+import type { Content, Part } from '../core/message.ts';
+import type { ModelRequest } from '../core/model.ts';
+import type { Ending } from '../core/outcome.ts';
+import { partsOf, type Reply, type ReplyInput } from '../core/reply.ts';
+import type { State } from '../core/state.ts';
+import { Act, type Acted, type ActInput, actInput, checkActed } from './act.ts';
+import { type Effect, effect } from './effect.ts';
+import { acceptReply, requestFor, type Speech } from './request.ts';
+import { andThen, type Task } from './task.ts';
+import type { Seen } from './turn/place.ts';
+
+export interface CallbackUse {
+  callback: AnyCallback;
+  hook: Hook;
+  id: string;
+  name: string;
+  stateShape?: StateShape;
+  /** For the hooks of an agent. */
+  speech?: Speech;
+  model?: string;
+}
+
+export interface CallbackInput {
+  /** What this hook adds to the callback's context. */
+  facts?: object;
+  repair?: readonly Content[];
+  /** The parts of the reply that it may replace. */
+  parts?: readonly Part[];
+  /** No model has answered this agent yet, so the callback may be what guards it. */
+  guards?: boolean;
+}
+
+/** What a callback decided. With none of `reply`, `value` and `ending`, the chart carries on. */
+export interface CallbackOutput {
+  reply?: Reply;
+  /** What a tool hook returned. */
+  value?: unknown;
+  ending?: Ending;
+  seen: Seen;
+}
+
+export interface CallbackTaskInput extends ActInput {
+  agent: string;
+  facts: { request?: ModelRequest; error?: AgentError };
+}
+
+type CallbackTask = Task<CallbackTaskInput, Acted & { edits?: Partial<ModelRequest> }>;
+
+/** Runs one plain function of a callback list. Whatever it throws fails the run. */
+export function runCallback(use: CallbackUse): Effect<CallbackInput, CallbackOutput> {
+  const { hook, name, speech } = use;
+  const task = callbackTask(use);
+  const savesCall = hook === 'beforeAgent' || hook === 'beforeModel';
+  return effect((job) => {
+    const { place, input } = job;
+    const { turn } = place;
+    const failed = (error: unknown): void =>
+      job.fail(toAgentError(error, 'callback_failed', `Callback "${name}" of "${place.name}"`));
+    const returned = (acted: Acted & { edits?: Partial<ModelRequest> }): void => {
+      checkActed(place, acted);
+      const { value = null, ending, edits } = acted;
+      const output: Partial<CallbackOutput> = {};
+      if (ending)
+        output.ending = { ...ending, savesCall, text: ending.text ?? (typeof value === 'string' ? value : undefined) };
+      else if (hook.includes('Tool')) output.value = value ?? undefined;
+      else if (
+        value !== null &&
+        !(value === '' && hook === 'afterModel' && input.parts?.some((part) => part.functionCall))
+      ) {
+        output.reply = replyFrom(value, use, input);
+      }
+      place.write(acted.writes ?? []);
+      if (output.reply || ending) delete turn.progress.edits?.[place.path];
+      else if (edits)
+        turn.progress.edits = {
+          ...turn.progress.edits,
+          [place.path]: { ...turn.progress.edits?.[place.path], ...edits },
+        };
+      if (output.reply && savesCall) {
+        turn.count(place.name, 'skippedModelCalls');
+        place.emit({ type: 'model-skipped', by: name });
+      }
+      if (input.guards) job.memo = undefined;
+      job.done({ ...output, seen: place.seen });
+    };
+    if (input.guards) job.memo = 'checking';
+    job.whenReady(() => {
+      const seesRequest = speech && (hook === 'beforeModel' || hook === 'onModelError');
+      const facts = {
+        ...input.facts,
+        ...(seesRequest && { request: requestFor(place, speech, input.repair), model: use.model }),
+      };
+      job.perform(task, { ...actInput(place), agent: place.name, facts }, returned, failed);
+    });
+  }, task);
+}
+
+function replyFrom(value: unknown, { hook, name, speech }: CallbackUse, { parts }: CallbackInput): Reply {
+  const takesCalls = hook.includes('Model');
+  if (typeof value !== 'string' && !(takesCalls && typeof value === 'object')) {
+    const expected = takesCalls ? 'a string, { text, calls }' : 'a string';
+    throw new AgentError(
+      'callback_failed',
+      `Callback "${name}" returned a ${typeof value}. In ${hook}, return ${expected} or nothing.`,
+    );
+  }
+  return acceptReply(partsOf(value as ReplyInput, parts), speech ?? {});
+}
+
+function callbackTask({ callback, id, name, stateShape }: CallbackUse): CallbackTask {
+  const run: CallbackTask['run'] = (input, call) => {
+    const act = new Act(input, call, stateShape, { rule: name });
+    const { request, error } = input.facts;
+    const editable = request && { ...request, contents: request.contents.slice() };
+    const context: CallbackContext = {
+      ...input.facts,
+      ...(editable && { request: editable }),
+      ...(error && { error: revived(error) }),
+      agent: input.agent,
+      state: watched(input.state, act),
+      userText: input.userText,
+      sessionId: input.sessionId,
+      userId: input.userId,
+      get signal() {
+        return call.signal;
+      },
+      set: (key, value) => act.state.set(key, value),
+      update: (key, change) => act.state.update(key, change),
+      end: act.end,
+      block: (reply) => act.end('run', { reply }, 'blocked'),
+    };
+    return andThen(callback(context as never), (value) => ({
+      ...act.acted(value, `What callback "${name}" returned`),
+      edits: request && editable && editsOf(request, editable),
+    }));
+  };
+  return { kind: 'callback', id, name, timeoutMs: DEFAULT_TIMEOUT_MS, run };
+}
+
+function editsOf(before: ModelRequest, after: ModelRequest): Partial<ModelRequest> | undefined {
+  const sameContents =
+    before.contents.length === after.contents.length &&
+    before.contents.every((content, at) => content === after.contents[at]);
+  const changed = (Object.keys(after) as (keyof ModelRequest)[]).filter((key) =>
+    key === 'contents' ? !sameContents : after[key] !== before[key],
+  );
+  if (!changed.length) return undefined;
+  const edits = Object.fromEntries(changed.map((key) => [key, after[key]]));
+  return frozenJson(edits, { what: 'The edited request', code: 'callback_failed', maxSize: MAX.messageSize });
+}
+
+/** The state as a plain object whose reads count as `get`, so that a `set` made from one can conflict. */
+function watched(state: State, act: Act): State {
+  return new Proxy(state, {
+    get(target, key) {
+      if (typeof key === 'string') act.read.add(key);
+      return Reflect.get(target, key);
+    },
+  });
+}

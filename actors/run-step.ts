@@ -1,0 +1,106 @@
+import type { StateShape } from '../core/draft.ts';
+import { AgentError, toAgentError } from '../core/error.ts';
+import { frozenJson } from '../core/json.ts';
+import { DEFAULT_TIMEOUT_MS } from '../core/limits.ts';
+import { asText } from '../core/message.ts';
+import type { JsonSchema } from '../core/model.ts';
+import type { Ending } from '../core/outcome.ts';
+import type { Reply } from '../core/reply.ts';
+import { parseNow, type Schema } from '../core/schema.ts';
+import type { State } from '../core/state.ts';
+import type { StepContext } from '../tools/tool.ts';
+import { Act, type Acted, type ActInput, actInput, checkActed, performOnce } from './act.ts';
+import { type Effect, effect } from './effect.ts';
+import { andThen, type Task } from './task.ts';
+import { frozenParts } from './turn/passage.ts';
+import type { Seen } from './turn/place.ts';
+
+// The effects of workflows: a plain function, a question to the user, and the joining of branches.
+
+export interface Stepped {
+  reply?: Reply;
+  ending?: Ending;
+  seen: Seen;
+}
+
+export interface StepUse {
+  name: string;
+  run: (context: StepContext) => unknown;
+  idempotent?: boolean;
+  timeoutMs?: number;
+  stateShape?: StateShape;
+}
+
+/** A value as an answer. */
+export function dataReply(output: unknown): Reply {
+  const text = asText(output);
+  return { parts: frozenParts(text), text, calls: [], output };
+}
+
+export function runStep({
+  name,
+  run,
+  idempotent,
+  timeoutMs = DEFAULT_TIMEOUT_MS,
+  stateShape,
+}: StepUse): Effect<undefined, Stepped> {
+  const task: Task<ActInput, Acted> = {
+    kind: 'step',
+    id: `${name}/step`,
+    name,
+    timeoutMs,
+    once: !idempotent,
+    run(input, call) {
+      const act = new Act(input, call, stateShape, {});
+      return andThen(run(act), (value) => act.acted(value, `The result of step "${name}"`));
+    },
+  };
+  return effect((job) => {
+    const { place } = job;
+    const succeeded = (acted: Acted): void => {
+      checkActed(place, acted);
+      place.write(acted.writes ?? []);
+      const reply = dataReply(acted.value);
+      job.done({
+        reply,
+        ending: acted.ending && { ...acted.ending, text: acted.ending.text ?? reply.text },
+        seen: place.seen,
+      });
+    };
+    const failed = (error: unknown): void => job.fail(toAgentError(error, 'step_failed', `Step "${name}"`));
+    performOnce(job, task, actInput(place), { tool: name }, succeeded, failed);
+  }, task);
+}
+
+/** Waits for a value that fits `schema`. The question and the answer join the conversation. */
+export function awaitInput(
+  ask: (state: State, userText: string) => string,
+  schema: Schema,
+  json: JsonSchema,
+): Effect<undefined, Stepped> {
+  return effect((job) => {
+    const { place } = job;
+    const { progress } = place.turn;
+    const question = ask(place.lane.state, progress.userText);
+    job.wait({ kind: 'input', question, schema: json }, (answer) => {
+      const what = `The answer to "${place.name}"`;
+      const { value, problem } =
+        'value' in answer ? parseNow(schema, answer.value, what) : { problem: 'it has no `value`' };
+      if (problem) throw new AgentError('invalid_answer', `${what} does not fit: ${problem}.`);
+      const reply = dataReply(frozenJson(value, { what, code: 'invalid_answer' }));
+      return () => {
+        place.say({ role: 'model', parts: frozenParts(question), author: place.name });
+        if (reply.text) place.say({ role: 'user', parts: reply.parts, author: place.name });
+        // The user sent this too, so the guardrails of later steps read it.
+        progress.userText += `\n${reply.text}`;
+        job.done({ reply: { ...reply, from: { by: { agent: place.name }, text: reply.text } }, seen: place.seen });
+      };
+    });
+  });
+}
+
+/** Appends what the branches did, in declared order. */
+export const joinBranches: Effect<undefined, Stepped> = effect((job) => {
+  job.place.settled(job.place.join());
+  job.done({ seen: job.place.seen });
+});

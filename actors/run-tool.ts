@@ -1,0 +1,59 @@
+import type { StateShape } from '../core/draft.ts';
+import { AgentError, messageOf } from '../core/error.ts';
+import { thawed } from '../core/json.ts';
+import { DEFAULT_TIMEOUT_MS } from '../core/limits.ts';
+import { type Parsed, parse } from '../core/schema.ts';
+import type { Tool } from '../tools/tool.ts';
+import { Act, type Acted, type ActInput, actInput, checkActed, performOnce } from './act.ts';
+import { type BatchCall, report, type Settled } from './batch.ts';
+import { type Effect, effect, type Job } from './effect.ts';
+import { andThen, type Task } from './task.ts';
+import type { CallResult } from './turn/ledger.ts';
+
+export type ToolTask = Task<ActInput & { args: Record<string, unknown> }, CallResult>;
+
+/** The arguments as the tool takes them, or what the model is told about them. */
+export function parseArgs({ name, parameters }: Tool, args: unknown): Parsed<unknown> | PromiseLike<Parsed<unknown>> {
+  if (!parameters) return { value: {} };
+  return andThen(parse(parameters, thawed(args)), (parsed) =>
+    parsed.problem ? { problem: `Invalid arguments for "${name}": ${parsed.problem}.` } : parsed,
+  );
+}
+
+export function toolTask(tool: Tool, agent: string, stateShape: StateShape | undefined): ToolTask {
+  const { name, execute, ends, timeoutMs = DEFAULT_TIMEOUT_MS } = tool;
+  const by = { tool: name };
+  const what = `"${name}" ran, but its result`;
+  const run: ToolTask['run'] = (input, call) =>
+    andThen(parseArgs(tool, input.args), ({ value: args, problem }): CallResult | PromiseLike<CallResult> => {
+      if (problem) return { error: problem, mistake: true };
+      const act = new Act(input, call, tool.stateShape ?? stateShape, by);
+      return andThen(execute?.(args, act), (value) => act.acted(value, what, ends));
+    });
+  return { kind: 'tool', id: `${agent}/tool/${name}`, name, timeoutMs, once: !tool.idempotent, run };
+}
+
+/** Runs a tool's own code for `call`. What it throws is a `tool_failed` error. */
+export function execute(
+  job: Job<unknown, never>,
+  task: ToolTask,
+  { id, name, args }: BatchCall,
+  onResult: (result: CallResult) => void,
+  onError: (error: AgentError) => void,
+): void {
+  const succeeded = (acted: Acted): void => {
+    checkActed(job.place, acted);
+    onResult(acted);
+  };
+  const failed = (cause: unknown): void => onError(new AgentError('tool_failed', messageOf(cause), { cause }));
+  const input = Object.assign(actInput(job.place), { callId: id, args });
+  performOnce(job, task, input, { tool: name, callId: id, args }, succeeded, failed);
+}
+
+/** A whole call of a tool that has no callbacks and needs no approval. */
+export function runTool(task: ToolTask): Effect<BatchCall, Settled | undefined> {
+  return effect((job) => {
+    const finish = (result: CallResult): void => job.done(report(job.place, job.input, result));
+    execute(job, task, job.input, finish, ({ message }) => finish({ error: message }));
+  }, task);
+}

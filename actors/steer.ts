@@ -1,0 +1,90 @@
+import type { AnyMachineSnapshot, EventObject } from 'xstate';
+import { AgentError, listed } from '../core/error.ts';
+import { frozenJson } from '../core/json.ts';
+import type { ToolDeclaration } from '../core/model.ts';
+import { parseNow, type Schema } from '../core/schema.ts';
+import type { Tool } from '../tools/tool.ts';
+import { type BatchCall, report, type Settled } from './batch.ts';
+import { type Effect, effect } from './effect.ts';
+import type { CallResult } from './turn/ledger.ts';
+import type { Place } from './turn/place.ts';
+
+// Calls that steer a chart instead of running code: transfers, decisions and mistakes.
+
+type Steering = Effect<BatchCall, Settled | undefined>;
+
+function answering(answer: (call: BatchCall, place: Place) => CallResult): Steering {
+  return effect((job) => job.whenReady(() => job.done(report(job.place, job.input, answer(job.input, job.place)))));
+}
+
+function mistake(error: string): CallResult {
+  return { error, mistake: true };
+}
+
+/** Answers a call of a tool that the agent does not have. */
+export function refuseCall(known: readonly string[]): Steering {
+  const advice = known.length ? `The tools: ${listed(known)}` : 'Answer in text';
+  return answering(({ name }) => mistake(`There is no tool "${name}". ${advice}.`));
+}
+
+/** Answers a call of the transfer tool, or of one of `decide`'s events. */
+export function steer(tool: Tool): Steering {
+  return answering(({ name, args }, place) => {
+    const { value, problem } = parseNow(tool.parameters as Schema<Record<string, string>>, args, `"${name}"`);
+    if (!value) return mistake(`Invalid arguments for "${name}": ${problem}.`);
+    if (tool.control === 'transfer') return { value: `Transferred to ${value.agentName}.`, transfer: value.agentName };
+    const event = frozenJson({ ...value, type: name }, { what: `Event "${name}"`, code: 'invalid_output' });
+    if (!machineOf(place).can(event))
+      return mistake(`"${name}" is not allowed now with these arguments. Choose again.`);
+    const taken = place.lane.batchOf(place.path).results.some((result) => result?.event);
+    if (taken) return { error: 'Only the first choice of a reply is taken.' };
+    return {
+      value: 'Chosen.',
+      event,
+      ending: { status: 'finished', scope: 'agent', text: '', by: { tool: name }, savesCall: false },
+    };
+  });
+}
+
+/**
+ * The events that the parent of a `decide` can take now. One whose guards read its payload cannot be judged before
+ * the model has written that payload, so it is offered, and checked when it is chosen.
+ */
+export function allowedEvents(place: Place, events: readonly ToolDeclaration[]): ToolDeclaration[] {
+  const snapshot = machineOf(place);
+  const allowed = events.filter(({ name }) => {
+    let readsPayload = false;
+    const note = (): undefined => {
+      readsPayload = true;
+    };
+    const probe = new Proxy<EventObject>(
+      { type: name },
+      {
+        get: (_, key) => (key === 'type' ? name : note()),
+        has: (_, key) => key === 'type' || Boolean(note()),
+        ownKeys: () => note() ?? ['type'],
+      },
+    );
+    try {
+      return snapshot.can(probe) || readsPayload;
+    } catch (error) {
+      if (readsPayload) return true;
+      throw error;
+    }
+  });
+  if (allowed.length) return allowed;
+  const names = listed(events.map(({ name }) => name));
+  throw new AgentError(
+    'stalled',
+    `"${place.name}" has nothing to choose: state ${JSON.stringify(snapshot.value)} allows none of ${names}.`,
+  );
+}
+
+function machineOf({ actor, name }: Place): AnyMachineSnapshot {
+  if (!actor._parent)
+    throw new AgentError(
+      'invalid_definition',
+      `"${name}" chooses an event for the machine that invokes it, and has none.`,
+    );
+  return actor._parent.getSnapshot();
+}

@@ -1,0 +1,47 @@
+import { frozenJson, isRecord } from '../../core/json.ts';
+import { asText, textOf } from '../../core/message.ts';
+import type { Outcome } from '../../core/outcome.ts';
+import { frozenParts } from './passage.ts';
+import type { Place } from './place.ts';
+import { findLatest } from './view.ts';
+
+const OUTCOME_KEYS = ['status', 'text', 'output', 'state', 'endedBy', 'ends', 'transfer'];
+
+/**
+ * Reads the output of any machine. A hand-written one may output an agent's outcome, `{ text?, output?, status?, ends? }`,
+ * any other value as its answer, or nothing for the latest answer.
+ */
+export function readOutput(raw: unknown): Partial<Outcome> {
+  if (!isRecord(raw) || !(typeof raw.text === 'string' || 'ends' in raw || 'output' in raw)) return { output: raw };
+  return raw;
+}
+
+export function statusOf({ status, ends }: Partial<Outcome>): Outcome['status'] {
+  return status === 'blocked' ? status : ends || status === 'finished' ? 'finished' : 'answered';
+}
+
+/** The outcome of the hand-written machine at `place`. Its answer is stored and shown, if no agent has given it already. */
+export function adopt(place: Place, raw: unknown): Outcome {
+  const { lane, turn, name } = place;
+  const conflict = place.join();
+  if (conflict) throw conflict;
+  const value = frozenJson(raw, { what: `The output of "${name}"`, code: 'invalid_output' });
+  const given = readOutput(value);
+  const latest = findLatest(
+    [],
+    lane,
+    ({ role, parts }) => role === 'model' && !parts.some((part) => part.functionCall),
+  );
+  const stored = textOf(latest?.parts ?? []);
+  const text = given.text ?? (given.output === undefined ? stored : asText(given.output));
+  const relaysGuardrail = turn.progress.blocked && latest?.fixedBy && text === stored;
+  const status = relaysGuardrail ? 'blocked' : statusOf(given);
+  if (status === 'blocked') turn.progress.blocked = true;
+  if (text && text !== stored) {
+    place.say({ role: 'model', parts: frozenParts(text), author: name });
+    place.show(text);
+  }
+  const hasData = isRecord(value) && Object.keys(value).some((key) => !OUTCOME_KEYS.includes(key));
+  const output = given.output ?? (hasData ? value : status === 'answered' ? text : undefined);
+  return { status, text, output, state: lane.state, endedBy: given.endedBy ?? { agent: name }, ends: given.ends };
+}

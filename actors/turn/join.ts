@@ -1,0 +1,67 @@
+import type { AgentError } from '../../core/error.ts';
+import { isRecord } from '../../core/json.ts';
+import type { Message, Part } from '../../core/message.ts';
+import { rebase, type Write } from '../../core/state.ts';
+import type { CallResult, Lane, Ledger } from './ledger.ts';
+
+/** What the model is told of a call that was stopped. */
+export const STOPPED = 'The call was cancelled before it finished. It may or may not have taken effect.';
+
+/** Lands writes that were made from an earlier state of `lane`. Gives the first conflict, whose write is left out. */
+export function land(ledger: Ledger, lane: Lane, writes: readonly Write[]): AgentError | undefined {
+  if (!writes.length) return undefined;
+  const landed = rebase(lane.state, writes);
+  ledger.apply({ type: 'write', lane: lane.id, writes: landed.writes });
+  return landed.conflict;
+}
+
+/** The `response` that a model gets for a call. */
+export function responseOf({ value = null, error, editedArguments }: CallResult): Record<string, unknown> {
+  if (editedArguments)
+    return Object.freeze(error === undefined ? { editedArguments, output: value } : { editedArguments, error });
+  if (error !== undefined) return Object.freeze({ error });
+  return isRecord(value) ? value : Object.freeze({ output: value });
+}
+
+/**
+ * Adds a batch to the transcript: the calls, and in the same step one response for each, in call order. No other code
+ * stores a call, which is why history is always valid.
+ */
+export function closeBatch(ledger: Ledger, lane: Lane, agent: string, unfinished = STOPPED): AgentError | undefined {
+  const { message, results } = lane.batchOf(agent);
+  const parts: Part[] = [];
+  const writes: Write[] = [];
+  for (const { functionCall } of message.parts) {
+    if (!functionCall) continue;
+    const result = results[parts.length] ?? { error: unfinished };
+    const response = { id: functionCall.id, name: functionCall.name, response: responseOf(result) };
+    const functionResponse = result.attachments ? { ...response, parts: result.attachments } : response;
+    parts.push(Object.freeze({ functionResponse: Object.freeze(functionResponse) }));
+    if (result.writes) for (const write of result.writes) writes.push(write);
+  }
+  const responses: Message = { role: 'user', parts: Object.freeze(parts), author: message.author };
+  ledger.apply({ type: 'close', lane: lane.id, agent });
+  ledger.apply({ type: 'say', lane: lane.id, message });
+  ledger.apply({ type: 'say', lane: lane.id, message: responses });
+  return land(ledger, lane, writes);
+}
+
+/**
+ * Folds into `lane` all that is still open at or below the actor at `path`: batches, then branches in declared order.
+ * It always completes, and gives the first conflict.
+ */
+export function join(ledger: Ledger, lane: Lane, path = '', unfinished = STOPPED): AgentError | undefined {
+  const isBelow = (id: string): boolean => !path || id === path || id.startsWith(`${path}/`);
+  let conflict: AgentError | undefined;
+  for (const agent of lane.batches?.keys() ?? []) {
+    if (isBelow(agent)) conflict = closeBatch(ledger, lane, agent, unfinished) ?? conflict;
+  }
+  for (const child of lane.children?.values() ?? []) {
+    if (!isBelow(child.id)) continue;
+    conflict = join(ledger, child, '', unfinished) ?? conflict;
+    if (!child.isolated) for (const message of child.messages) ledger.apply({ type: 'say', lane: lane.id, message });
+    conflict = land(ledger, lane, child.writes) ?? conflict;
+    ledger.apply({ type: 'drop', lane: child.id });
+  }
+  return conflict;
+}

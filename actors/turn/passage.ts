@@ -1,0 +1,151 @@
+import type { AnyActorRef } from 'xstate';
+import type { Definition } from '../../core/definition.ts';
+import { givenWrites, type StateShape, stateValue } from '../../core/draft.ts';
+import { importedHistory, userParts, userTextOf } from '../../core/history.ts';
+import { frozen } from '../../core/json.ts';
+import { asText, type Message, textOf, type UserMessage } from '../../core/message.ts';
+import type { Ending, Outcome } from '../../core/outcome.ts';
+import { partsOf, type Reply } from '../../core/reply.ts';
+import { parseNow } from '../../core/schema.ts';
+import { type State, valueAt, type Write, withWrites } from '../../core/state.ts';
+import { findPlace, Place } from './place.ts';
+import { Turn } from './turn.ts';
+import { findLatest, isPrivate } from './view.ts';
+
+// How a machine comes into a turn and how it leaves it. These run while XState works out a transition. That is safe
+// under the pure `transition()`, whose inert actor gets a turn of its own that nothing else sees.
+
+/** What an agent or workflow takes from a hand-written parent, or from `createActor`. */
+export interface FlowInput<S = State> {
+  /** The user's message. Inside a turn it is optional, and one that differs from the user's is added as a prompt. */
+  message?: UserMessage;
+  /** Keys to write before it starts. */
+  state?: Partial<S>;
+  /** Earlier turns. Inside a turn the session's history is used instead. */
+  history?: readonly Message[];
+}
+
+/** Puts the user's message into a turn that has none yet. */
+export function beginTurn(turn: Turn, message: UserMessage): void {
+  const parts = userParts(message);
+  turn.progress.userText = userTextOf(parts);
+  turn.ledger.apply({ type: 'say', lane: '', message: { role: 'user', parts } });
+}
+
+/** Joins the turn around `self`. An outermost machine with no runner starts a fresh one. */
+export function enter(self: AnyActorRef, input: FlowInput | undefined, definition: Definition): Place {
+  let place = findPlace(self);
+  if (place && !place.standsAlone) {
+    // An earlier run of the same state may have been stopped with calls open.
+    place.join();
+    if (place.up && input?.message !== undefined) prompt(place, input.message);
+    if (place.up && input?.state) place.write(givenWrites(input.state, place.stateShape));
+  } else {
+    const state = withWrites({}, givenWrites(input?.state ?? {}));
+    place = new Place(new Turn({ state, history: importedHistory(input?.history ?? []) }), self, undefined, definition);
+    place.check(givenWrites(state));
+    if (input?.message !== undefined) beginTurn(place.turn, input.message);
+  }
+  const { stateShape, kind } = definition;
+  if (stateShape && stateShape !== place.up?.stateShape) place.write(defaults(stateShape, place.lane.state));
+  place.turn.step();
+  place.emit({ type: 'step-start', kind });
+  return place;
+}
+
+/** Adds a message from a parent, unless the lane has it already as its latest. */
+export function prompt(place: Place, message: UserMessage): void {
+  const parts = userParts(message);
+  const latest = findLatest([], place.lane, ({ role, parts }) => role === 'user' && !parts[0]?.functionResponse);
+  const known = latest && userTextOf(latest.parts) === userTextOf(parts);
+  if (known && (typeof message === 'string' || latest.parts.length === parts.length)) return;
+  place.say({ role: 'user', parts, author: place.name });
+}
+
+function defaults(shape: StateShape, state: State): Write[] {
+  return Object.entries(shape).flatMap(([key, schema]) => {
+    const value =
+      valueAt(state, key) === undefined ? parseNow(schema, undefined, `state key "${key}"`).value : undefined;
+    return value === undefined
+      ? []
+      : [{ key, value: stateValue(key, value), read: {}, redo: 'keep' as const, given: true }];
+  });
+}
+
+/** What a machine has come to when it reaches a final state. */
+export interface Conclusion {
+  state: State;
+  reply?: Reply;
+  ending?: Ending;
+  transfer?: string;
+}
+
+export interface AnswerOptions {
+  outputKey?: string;
+  /** The answer is for the parent alone: it is neither stored nor shown. */
+  quiet?: boolean;
+}
+
+/** The one path by which every answer is stored, shown and written to `outputKey`. Gives the machine's output. */
+export function leave(place: Place, conclusion: Conclusion, options: AnswerOptions): Outcome {
+  const { state, reply, ending, transfer } = conclusion;
+  let outcome: Outcome;
+  if (ending) outcome = ended(place, ending, state);
+  else if (transfer) outcome = { status: 'answered', text: '', state, endedBy: { agent: place.name }, transfer };
+  else outcome = answered(place, reply ?? { parts: [], text: '', calls: [] }, state, options);
+  place.emit({ type: 'step-end', status: outcome.status });
+  if (!place.standsAlone) return outcome;
+  // With no runner, the outermost machine's output is the result of the turn.
+  place.turn.dropsWrites = outcome.status === 'blocked';
+  return Object.assign(outcome, place.turn.report(), { pending: [] });
+}
+
+function answered(place: Place, reply: Reply, state: State, { outputKey, quiet }: AnswerOptions): Outcome {
+  const { text, output, parts, metadata, from } = reply;
+  const outcome: Outcome = { status: 'answered', text, output, state, endedBy: from?.by ?? { agent: place.name } };
+  if (outputKey) {
+    const writes = [{ key: outputKey, value: stateValue(outputKey, output, place.stateShape) }];
+    place.write(writes);
+    outcome.state = withWrites(state, writes);
+  }
+  if (quiet) return outcome;
+  if (from?.text !== text) {
+    const latest = place.lane.messages.at(-1);
+    const replaces = from && latest?.role === 'model' && textOf(latest.parts) === from.text;
+    if (replaces) place.turn.ledger.apply({ type: 'retract', lane: place.lane.id });
+    const message: Message = { role: 'model', parts, author: outcome.endedBy.agent };
+    if (parts.length) place.say(metadata ? { ...message, metadata } : message);
+  }
+  if (from ? place.definition?.checksText : !reply.streamed) place.show(text);
+  return outcome;
+}
+
+function ended(place: Place, ending: Ending, state: State): Outcome {
+  const { turn, name, definition } = place;
+  const { status, scope, by, text = latestResult(place) } = ending;
+  const fixedBy = by.rule ?? by.tool ?? name;
+  const isOwn = scope === 'agent' || scope === definition?.kind;
+  if (status === 'blocked') turn.progress.blocked = true;
+  if (ending.savesCall) {
+    turn.count(name, 'skippedModelCalls');
+    place.emit({ type: 'model-skipped', by: fixedBy });
+  }
+  if (!ending.stored && text) place.say({ role: 'model', parts: frozenParts(text), author: name, fixedBy });
+  // An ending that leaves an agent used as a tool is shown by the agent that called it.
+  if ((!ending.stored || definition?.checksText) && (isOwn || !isPrivate(place.lane))) place.show(text);
+  const outcome: Outcome = { status, text, state, endedBy: { agent: name, ...by } };
+  if (!isOwn) outcome.ends = scope;
+  return outcome;
+}
+
+function latestResult({ lane }: Place): string {
+  const isResult = ({ role, parts }: Message): boolean => role === 'model' || parts[0]?.functionResponse !== undefined;
+  const parts = findLatest([], lane, isResult)?.parts ?? [];
+  const response = parts.at(-1)?.functionResponse?.response;
+  if (!response) return textOf(parts);
+  return asText(Object.keys(response).join() === 'output' ? (response.output ?? '') : response);
+}
+
+export function frozenParts(text: string): Message['parts'] {
+  return frozen(partsOf(text));
+}

@@ -1,0 +1,142 @@
+import type { AnyActorLogic, AnyActorRef } from 'xstate';
+import { type Definition, definitionOf } from '../../core/definition.ts';
+import { type StateShape, stateValue } from '../../core/draft.ts';
+import { AgentError } from '../../core/error.ts';
+import type { TurnEventBody } from '../../core/event.ts';
+import type { Message } from '../../core/message.ts';
+import type { Scope } from '../../core/outcome.ts';
+import type { State, Write } from '../../core/state.ts';
+import { join, land } from './join.ts';
+import type { Fork, Lane } from './ledger.ts';
+import { Turn } from './turn.ts';
+
+/** What a machine keeps in context of the turn around it. Effects send it again whenever it may have changed. */
+export interface Seen {
+  state: State;
+  written: readonly string[];
+  tokens: number;
+}
+
+const PLACE = Symbol.for('agentchart.place');
+
+/** A runner hands its turn to the root actor as part of the clock, the one option that XState gives every actor. */
+type PlacedActor = AnyActorRef & { [PLACE]?: Place; logic: AnyActorLogic; clock: { turn?: Turn } };
+
+/** Where a running machine stands: its turn, its lane, and what is around it. It is derived, never saved. */
+export class Place {
+  readonly turn: Turn;
+  readonly actor: AnyActorRef;
+  readonly up: Place | undefined;
+  /** Nothing for a hand-written machine. */
+  readonly definition: Definition | undefined;
+  readonly name: string;
+  readonly path: string;
+  readonly lane: Lane;
+  readonly stateShape: StateShape | undefined;
+  /** Its text must not reach the caller: output rules above it have yet to see it. */
+  readonly muted: boolean;
+
+  constructor(turn: Turn, actor: AnyActorRef, up: Place | undefined, definition: Definition | undefined) {
+    this.turn = turn;
+    this.actor = actor;
+    this.up = up;
+    this.definition = definition;
+    this.name = this.definition?.kind === 'toolCall' && up ? up.name : (this.definition?.name ?? actor.id);
+    this.path = up ? `${up.path}/${actor.id}` : actor.id;
+    this.lane = up ? (up.lane.children?.get(this.path) ?? up.lane) : turn.ledger.root;
+    this.stateShape = this.definition?.stateShape ?? up?.stateShape;
+    this.muted = up !== undefined && (up.muted || up.definition?.checksText === true);
+    (actor as PlacedActor)[PLACE] = this;
+  }
+
+  get seen(): Seen {
+    return { state: this.lane.state, written: this.lane.written, tokens: this.turn.progress.usage.totalTokens };
+  }
+
+  /** It is the outermost machine of a turn that no runner owns. */
+  get standsAlone(): boolean {
+    return !this.up && !this.turn.host.changed;
+  }
+
+  emit(body: TurnEventBody): void {
+    if (!this.turn.closed) this.turn.host.emit?.({ ...body, agent: this.name, path: this.path });
+  }
+
+  show(text: string): void {
+    if (text && !this.muted) this.emit({ type: 'text-delta', text });
+  }
+
+  say(message: Message): void {
+    this.turn.ledger.apply({ type: 'say', lane: this.lane.id, message });
+  }
+
+  /** Refuses writes that do not fit the state schema of a flow around it. */
+  check(writes: readonly Write[]): void {
+    if (this.stateShape) for (const { key, value } of writes) stateValue(key, value, this.stateShape);
+  }
+
+  write(writes: readonly Write[]): void {
+    if (!writes.length) return;
+    this.check(writes);
+    this.settled(land(this.turn.ledger, this.lane, writes));
+  }
+
+  /** Gives the child with this id a lane of its own. Call it before the child is created. */
+  fork(child: string, fork?: Fork): void {
+    this.turn.ledger.apply({ type: 'fork', lane: this.lane.id, id: `${this.path}/${child}`, ...fork });
+  }
+
+  /** Folds in all that its children have left open, and gives the first conflict. */
+  join(): AgentError | undefined {
+    const { lane } = this;
+    return lane.children?.size || lane.batches?.size ? join(this.turn.ledger, lane, this.path) : undefined;
+  }
+
+  /** Follows a change of state: announces it, or throws its conflict. */
+  settled(conflict: AgentError | undefined): void {
+    if (conflict) throw conflict;
+    this.emit({ type: 'state', state: this.lane.state });
+  }
+
+  /** How many machines outward an ending of `scope` reaches. Refuses a scope with nothing around it to end. */
+  reach(scope: Scope, by: string): number {
+    if (scope === 'agent') return 0;
+    if (scope === 'run') return Number.POSITIVE_INFINITY;
+    let depth = 0;
+    let place: Place | undefined = this;
+    // A hand-written machine, in the turn or around it, may honour any scope.
+    for (; place.definition && place.definition.kind !== scope; depth++) {
+      if (!place.up && place.actor._parent) break;
+      place = place.up;
+      if (!place) throw noScope(scope, by, this.name);
+    }
+    return depth;
+  }
+}
+
+export function noScope(scope: Scope, by: string, agent: string): AgentError {
+  const problem = `"${by}" in "${agent}" ends the ${scope}, but there is no ${scope} around "${agent}"`;
+  return new AgentError('invalid_scope', `${problem}. Put it in one, or end "agent" or "run".`);
+}
+
+/** The place of an actor that is part of a turn. */
+export function findPlace(actor: AnyActorRef): Place | undefined {
+  const placed = actor as PlacedActor;
+  if (placed[PLACE]) return placed[PLACE];
+  const up = actor._parent && findPlace(actor._parent);
+  const turn = up?.turn ?? placed.clock.turn;
+  return turn && new Place(turn, actor, up, definitionOf(placed.logic));
+}
+
+/** The place of a machine in mid-transition. Stepped purely, by `xstate/graph` say, it gets a turn that nothing reads. */
+export function placeFor(actor: AnyActorRef, definition: Definition): Place {
+  return findPlace(actor) ?? new Place(new Turn({ state: {}, history: [] }), actor, undefined, definition);
+}
+
+/** The place of the machine that has started an effect. */
+export function placeOf(actor: AnyActorRef): Place {
+  const place = findPlace(actor);
+  if (place) return place;
+  const problem = 'This machine was restored from a bare XState snapshot, which holds no transcript';
+  throw new AgentError('invalid_input', `${problem}. Use createRunner with a store to resume a run.`);
+}

@@ -1,0 +1,182 @@
+import { AgentError } from '../../core/error.ts';
+import type { TurnEvent } from '../../core/event.ts';
+import { thawed } from '../../core/json.ts';
+import { DEFAULT_LIMITS, type Limits } from '../../core/limits.ts';
+import type { Message } from '../../core/message.ts';
+import type { ModelCall, ModelRequest, TokenUsage } from '../../core/model.ts';
+import type { AgentUsage, PartialResult, Usage } from '../../core/outcome.ts';
+import { keysWhere, outlivesTurn, type State } from '../../core/state.ts';
+import type { Job } from '../effect.ts';
+import type { Task } from '../task.ts';
+import { join } from './join.ts';
+import { Ledger } from './ledger.ts';
+
+/** Whoever runs a turn: a runner, a test kit, or nobody. */
+export interface Host {
+  /** Settles when the next task may start: after the charts have come to rest, and the run is saved. */
+  ready(): PromiseLike<unknown>;
+  /** `ready` writes checkpoints, so the run may be continued after a crash. */
+  saves?: boolean;
+  /** Told when a job ends or starts to wait. A host without it cannot pause. */
+  changed?(): void;
+  /** Runs tasks elsewhere, and owns their timeouts. Rejecting with `unknown_outcome` asks the user what happened. */
+  perform?: Perform;
+  /** Wraps each task, to watch it. */
+  around?: Around;
+  emit?(event: TurnEvent): void;
+  /** Models are asked to stream. */
+  streams?: boolean;
+}
+
+export interface TaskCall extends ModelCall {
+  /** The agent or step that it belongs to, and its path. */
+  readonly agent: string;
+  readonly path: string;
+}
+
+export type Perform = (task: Task, input: unknown, call: TaskCall) => unknown;
+export type Around = (run: () => unknown, task: Task, input: unknown, call: TaskCall) => unknown;
+
+/** What a turn saves beside its ledger. */
+export interface Progress {
+  userText: string;
+  usage: Usage;
+  steps: number;
+  /** A guardrail has fired, even if a parent went on. */
+  blocked?: boolean;
+  /** What jobs have to remember over a restart, by path. */
+  memos?: Record<string, Memo>;
+  /** Callbacks' changes to each agent's next request, by path. */
+  edits?: Record<string, Partial<ModelRequest>>;
+}
+
+/** A task that must not run twice has started; a check of the user's message has not passed yet; a wait has an id. */
+export type Memo = 'started' | 'checking' | { waitId: string };
+
+export interface TurnOptions {
+  state: State;
+  history: readonly Message[];
+  progress?: Progress;
+  limits?: Limits;
+  host?: Host;
+  sessionId?: string;
+  userId?: string;
+}
+
+export const SETTLED: Promise<void> = Promise.resolve();
+const NO_HOST: Host = { ready: () => SETTLED };
+
+/** One message and all the work that it causes. Machines reach it through their place, never through context. */
+export class Turn {
+  readonly ledger: Ledger;
+  readonly startState: State;
+  readonly history: readonly Message[];
+  readonly progress: Progress;
+  readonly limits: Limits;
+  readonly sessionId: string;
+  readonly userId: string | undefined;
+  readonly jobs: Set<Job<never, never>> = new Set();
+  host: Host;
+  closed = false;
+  /** Its messages are to be left out of later requests, though nothing blocked it. */
+  withheld = false;
+  /** It ended as blocked. */
+  dropsWrites = false;
+
+  constructor({ state, history, progress, limits, host, sessionId, userId }: TurnOptions) {
+    this.ledger = new Ledger(state);
+    this.startState = state;
+    this.history = history;
+    this.progress = progress ?? { userText: '', usage: Object.assign(noUsage(), { byAgent: {} }), steps: 0 };
+    this.limits = limits ?? DEFAULT_LIMITS;
+    this.host = host ?? NO_HOST;
+    this.sessionId = sessionId ?? '';
+    this.userId = userId;
+  }
+
+  /** Counts something that starts, and refuses it past the limit. */
+  step(): void {
+    if (++this.progress.steps <= this.limits.steps) return;
+    const problem = `The turn has started ${this.limits.steps} steps and has not ended`;
+    throw new AgentError('limit_exceeded', `${problem}. Look for a cycle, or raise limits.steps.`);
+  }
+
+  count(agent: string, what: 'modelCalls' | 'skippedModelCalls', by = 1): void {
+    this.progress.usage[what] += by;
+    this.#usageOf(agent)[what] += by;
+  }
+
+  addTokens(agent: string, tokens: Partial<TokenUsage>): void {
+    const { inputTokens = 0, outputTokens = 0, thoughtTokens = 0, cachedTokens = 0 } = tokens;
+    for (const usage of [this.progress.usage, this.#usageOf(agent)]) {
+      usage.inputTokens += inputTokens;
+      usage.outputTokens += outputTokens;
+      usage.thoughtTokens += thoughtTokens;
+      usage.cachedTokens += cachedTokens;
+      usage.totalTokens += tokens.totalTokens ?? inputTokens + outputTokens + thoughtTokens;
+    }
+  }
+
+  /** Stops all work. Nothing starts or is announced afterwards. */
+  abort(reason?: AgentError): void {
+    this.closed = true;
+    for (const job of this.jobs) job.stop(reason);
+  }
+
+  /** Gives each open call a response and joins each open branch. Gives the first conflict. */
+  closeCalls(unfinished?: string): AgentError | undefined {
+    const { root } = this.ledger;
+    return root.batches || root.children ? join(this.ledger, root, '', unfinished) : undefined;
+  }
+
+  /** The state that the turn leaves. A blocked turn leaves it as it was. */
+  get state(): State {
+    return this.dropsWrites ? this.startState : this.ledger.root.state;
+  }
+
+  /** What the turn adds to the history. */
+  get messages(): readonly Message[] {
+    const { messages } = this.ledger.root;
+    return this.progress.blocked || this.withheld
+      ? messages.map((message) => ({ ...message, blocked: true }))
+      : messages;
+  }
+
+  /** What the turn has done so far, as the caller's own copy. */
+  report(): PartialResult {
+    const state = thawed(keysWhere(this.state, outlivesTurn));
+    return {
+      state,
+      usage: this.progress.usage,
+      messages: this.messages.map((message) => ({ ...message })),
+      sessionId: this.sessionId,
+    };
+  }
+
+  #usageOf(agent: string): AgentUsage {
+    const { byAgent } = this.progress.usage;
+    byAgent[agent] ??= noUsage();
+    return byAgent[agent];
+  }
+}
+
+/** Unique enough for calls and waits. `Math.random` is the one source that Temporal's sandbox replays. */
+export function newId(prefix: string): string {
+  return `${prefix}_${randomWord()}${randomWord()}`;
+}
+
+function randomWord(): string {
+  return ((Math.random() * 2 ** 30) | 0).toString(32).padStart(6, '0');
+}
+
+function noUsage(): AgentUsage {
+  return {
+    modelCalls: 0,
+    skippedModelCalls: 0,
+    inputTokens: 0,
+    outputTokens: 0,
+    thoughtTokens: 0,
+    cachedTokens: 0,
+    totalTokens: 0,
+  };
+}

@@ -1,0 +1,122 @@
+import { startsTurn } from '../../core/history.ts';
+import { frozen } from '../../core/json.ts';
+import type { Content, Message, Part } from '../../core/message.ts';
+import type { Lane } from './ledger.ts';
+
+/** A list of messages as one agent's model sees it. It grows with the list, so each message is read once. */
+export interface View {
+  contents: Content[];
+  /** How many messages it has read. */
+  read: number;
+  /** Where each turn starts, in the messages and in `contents`. */
+  turns: { message: number; content: number }[];
+  /** The agent's latest summary. */
+  summary: Message | undefined;
+}
+
+/** How much of the earlier turns an agent's model is sent. The current turn is always whole. */
+export type Window = number | 'summary';
+
+const CONTINUE = said('Continue.');
+const NOTHING: View = viewAfter(undefined);
+const historyViews = new WeakMap<readonly Message[], Map<string, View>>();
+
+/** A frozen user turn. */
+export function said(text: string): Content {
+  return frozen({ role: 'user', parts: [{ text }] });
+}
+
+/** The contents of `agent`'s next request: valid as they stand, and the caller's to extend. */
+export function contentsFor(agent: string, history: readonly Message[], lane: Lane, window: Window): Content[] {
+  const now = laneView(lane, agent);
+  const { past, summary, first } = earlierTurns(agent, history, lane, window);
+  const start = first === 0 ? 0 : (past.turns[first]?.content ?? past.contents.length);
+  const contents = (start ? past.contents.slice(start) : past.contents).concat(now.contents);
+  if (summary) contents.unshift(summary);
+  if (contents.at(-1)?.role === 'model') contents.push(CONTINUE);
+  return contents;
+}
+
+/** The turns before this one, the index of the first that `agent` is sent, and the summary of those before it. */
+export function earlierTurns(
+  agent: string,
+  history: readonly Message[],
+  lane: Lane,
+  window: Window,
+): { past: View; first: number; summary?: Content } {
+  const past = history.length && !isPrivate(lane) ? historyView(history, agent) : NOTHING;
+  if (window !== 'summary') return { past, first: Math.max(0, past.turns.length - window) };
+  const summary = laneView(lane, agent).summary ?? past.summary;
+  if (!summary) return { past, first: 0 };
+  const first = past.turns.findLastIndex(({ message }) => message < (summary.summarises as number)) + 1;
+  return { past, first, summary: Object.freeze({ role: 'user', parts: summary.parts }) };
+}
+
+/** The latest message that `lane` can see and that passes `test`. */
+export function findLatest(
+  history: readonly Message[],
+  lane: Lane,
+  test: (message: Message) => boolean,
+): Message | undefined {
+  const own = lane.messages.findLast(test);
+  if (own || lane.isolated) return own;
+  return lane.parent
+    ? findLatest(history, lane.parent, test)
+    : history.findLast((message) => !message.blocked && test(message));
+}
+
+export function isPrivate(lane: Lane | undefined): boolean {
+  return lane !== undefined && (lane.isolated || isPrivate(lane.parent));
+}
+
+function historyView(history: readonly Message[], agent: string): View {
+  const views = historyViews.get(history) ?? new Map<string, View>();
+  const view = views.get(agent) ?? viewAfter(undefined);
+  if (!view.read) historyViews.set(history, views.set(agent, view));
+  return catchUp(view, history, agent);
+}
+
+function laneView(lane: Lane, agent: string): View {
+  lane.views ??= new Map();
+  let view = lane.views.get(agent);
+  if (!view) {
+    view = viewAfter(lane.parent && !lane.isolated ? laneView(lane.parent, agent) : undefined);
+    lane.views.set(agent, view);
+  }
+  return catchUp(view, lane.messages, agent);
+}
+
+function viewAfter(parent: View | undefined): View {
+  return { contents: parent?.contents.slice() ?? [], read: 0, turns: [], summary: parent?.summary };
+}
+
+function catchUp(view: View, messages: readonly Message[], agent: string): View {
+  const { contents } = view;
+  for (; view.read < messages.length; view.read++) {
+    const message = messages[view.read] as Message;
+    if (message.blocked) continue;
+    if (message.summarises !== undefined) {
+      if (message.author === agent) view.summary = message;
+      continue;
+    }
+    if (startsTurn(message)) view.turns.push({ message: view.read, content: contents.length });
+    const content = contentOf(message, agent);
+    if (!content) continue;
+    if (content.role === 'model' && contents.at(-1)?.role !== 'user') contents.push(CONTINUE);
+    contents.push(content);
+  }
+  return view;
+}
+
+/** An agent sees its own work as it was. Of other agents it sees the answers, as attributed context. */
+function contentOf({ role, parts, author }: Message, agent: string): Content | undefined {
+  if (author === undefined || author === agent) return Object.freeze({ role, parts: frozen(parts) });
+  if (parts.some((part) => part.functionCall || part.functionResponse)) return undefined;
+  if (role === 'user') return Object.freeze({ role, parts: frozen(parts) });
+  const answer: Part[] = [{ text: `For context, agent "${author}" said:\n` }];
+  for (const { text, thought, inlineData, fileData } of parts) {
+    if (!thought && (text || inlineData || fileData))
+      answer.push(text ? { text } : inlineData ? { inlineData } : { fileData });
+  }
+  return frozen({ role: 'user', parts: answer });
+}

@@ -1,0 +1,99 @@
+import type { AnyStateMachine } from 'xstate';
+import type { Retry } from '../../actors/call-model.ts';
+import { type Callbacks, HOOKS } from '../../callbacks/hooks.ts';
+import { demandOptions } from '../../core/definition.ts';
+import { demand, demandCount } from '../../core/error.ts';
+import { isRecord } from '../../core/json.ts';
+import type { Content } from '../../core/message.ts';
+import type { GenerationConfig, Model } from '../../core/model.ts';
+import type { Schema } from '../../core/schema.ts';
+import type { State } from '../../core/state.ts';
+import type { Template } from '../../core/template.ts';
+import { demandTimeout, type Tool } from '../../tools/tool.ts';
+import type { FlowContext } from '../context.ts';
+import type { FlowOptions } from '../flow.ts';
+
+/** Counted in turns, so that a call is never parted from its response. The current turn is always sent whole. */
+export type HistoryOptions =
+  | 'none'
+  | { window: number }
+  /** Once more than `compactAfter` turns would be sent, a model summarises all but the last `keep` (default half). */
+  | { compactAfter: number; keep?: number; model?: Model };
+
+/** What everything that calls a model takes. */
+export interface ModelOptions<S = State> {
+  model: Model;
+  instruction?: Template<S>;
+  config?: GenerationConfig;
+  /** How much of the earlier turns the model is sent. Default: all. */
+  history?: HistoryOptions;
+  retry?: Partial<Retry>;
+  /** For each attempt at a model call. Default five minutes. */
+  timeoutMs?: number;
+  /** How often in a row a mistake (unknown tool, bad arguments, invalid output) goes back to the model. Default 2. */
+  maxRepairs?: number;
+}
+
+export interface AgentOptions<Output = string, S = State>
+  extends FlowOptions<S, Output>,
+    ModelOptions<S>,
+    Callbacks<S> {
+  tools?: readonly Tool[];
+  /** The answer has to be JSON that fits it, and `output` is the parsed value. */
+  outputSchema?: Schema<Output>;
+  /** The model may hand the conversation to one of these. An agent among them keeps later turns too. */
+  subAgents?: readonly AnyStateMachine[];
+  /** For a sub-agent: which of its owner and siblings it may hand over to. Default: all. */
+  transferTo?: readonly string[];
+}
+
+export interface AgentContext extends FlowContext {
+  /** Failed attempts at the current model call. */
+  failures: number;
+  /** Mistakes that have gone back to the model in a row. */
+  repairs: number;
+  /** An invalid answer and what was wrong with it. Sent with the next request, and never stored. */
+  repair?: readonly Content[];
+  /** Calls that wait for approval. */
+  waiting?: number;
+  /** The sub-agent that had the conversation last. */
+  holder?: string;
+  needsSummary?: boolean;
+}
+
+export const MODEL_OPTIONS: readonly string[] = [
+  'model',
+  'instruction',
+  'config',
+  'history',
+  'retry',
+  'timeoutMs',
+  'maxRepairs',
+  ...HOOKS.slice(1, -1),
+];
+
+const RETRY: Retry = { attempts: 3, delayMs: 500, maxDelayMs: 60_000 };
+
+/** Checks the options of a model's use, and gives the retry policy. */
+export function checkModelOptions(options: ModelOptions & { name: string }): Retry {
+  const { name, model, history, timeoutMs, maxRepairs = 0 } = options;
+  const of = `of "${name}"`;
+  demand(typeof model?.generate === 'function', `"${name}" needs a model, such as gemini('gemini-flash-latest').`);
+  demandTimeout(timeoutMs, `"${name}"`);
+  demandCount(maxRepairs, `maxRepairs ${of}`, 0);
+  if (history !== undefined && history !== 'none') {
+    demand(isRecord(history), `The history ${of} must be 'none', { window } or { compactAfter }.`);
+    demandOptions(history, 'window' in history ? ['window'] : ['compactAfter', 'keep', 'model'], `The history ${of}`);
+    if ('window' in history) demandCount(history.window, `The history window ${of}`, 0);
+    else {
+      demandCount(history.compactAfter, `compactAfter ${of}`);
+      demandCount(history.compactAfter - (history.keep ?? 0), `compactAfter minus keep ${of}`, 0);
+      demandCount(history.keep ?? 0, `keep ${of}`, 0);
+    }
+  }
+  const retry = { ...RETRY, ...options.retry };
+  demandOptions(retry, Object.keys(RETRY), `The retry ${of}`);
+  for (const [key, value] of Object.entries(retry))
+    demandCount(value, `retry.${key} ${of}`, key === 'attempts' ? 1 : 0);
+  return retry;
+}

@@ -1,0 +1,81 @@
+import type { AnyActorRef, AnyActorScope } from 'xstate';
+import { findPlace, type Seen } from '../actors/turn/place.ts';
+import { type AgentError, revived, toAgentError } from '../core/error.ts';
+import type { Ending } from '../core/outcome.ts';
+import type { Reply } from '../core/reply.ts';
+import { type Edge, guard, type Node, type Update, update } from './chart.ts';
+
+/** What every chart keeps. It is small JSON: the transcript, keys and clients are not in it. */
+export interface FlowContext extends Seen {
+  userText: string;
+  /** The latest reply or answer. */
+  reply?: Reply;
+  ending?: Ending;
+  transfer?: string;
+  error?: AgentError;
+}
+
+/** What most effects output. */
+export interface Report {
+  seen?: Seen;
+  reply?: Reply;
+  ending?: Ending;
+}
+
+export const takeSeen: Update = update<FlowContext, Report>('takeState', ({ event }) => ({ ...event.output?.seen }));
+
+export const takeReply: Update = update<FlowContext, Report>('takeReply', ({ event: { output } }) => ({
+  ...output?.seen,
+  reply: output?.reply,
+  error: undefined,
+}));
+
+const takeEnding = update<FlowContext, Report>('takeEnding', ({ event: { output } }) => ({
+  ...output?.seen,
+  ending: output?.ending,
+  error: undefined,
+}));
+
+export const keepError: Update = update<FlowContext>('keepError', ({ event, place }) => ({
+  error: toAgentError(event.error, 'step_failed', `"${event.actorId ?? place.name}"`),
+}));
+
+const endsRun = guard<FlowContext, Report>('ended', ({ event }) => event.output?.ending !== undefined);
+const blocksRun = guard<FlowContext, Report>('blocked', ({ event }) => event.output?.ending?.status === 'blocked');
+
+/** For an effect that may end things: a tool, a step or a callback. */
+export const ENDS: Edge = { guard: endsRun, target: 'finished', updates: [takeEnding] };
+export const BLOCKS: Edge = { guard: blocksRun, target: 'blocked', updates: [takeEnding] };
+
+/** Whatever no state handles fails the machine. */
+export const ON_ERROR: Record<string, Edge[]> = {
+  'xstate.error.actor.*': [{ target: '.failed', updates: [keepError] }],
+};
+
+/**
+ * Makes reaching `failed` an error of the actor, so that a parent gets `onError` and a promise rejects. It throws last
+ * of all the deferred work of the transition, when XState has stopped the children.
+ */
+const raiseError = Object.assign(() => {}, {
+  type: 'raiseError',
+  resolve: (_: AnyActorScope, snapshot: unknown, { context }: { context: FlowContext }) => [snapshot, context.error],
+  execute: ({ defer, self }: AnyActorScope, error: AgentError) => defer(() => defer(() => fail(self, revived(error)))),
+});
+
+function fail(self: AnyActorRef, error: AgentError): never {
+  const place = findPlace(self);
+  place?.join();
+  if (place?.definition?.kind !== 'toolCall') place?.emit({ type: 'step-end', status: 'failed' });
+  if (place?.standsAlone) error.result = place.turn.report();
+  throw error;
+}
+
+export const FAILED: Node = { type: 'final', description: 'Failed: the run rejects with an error.', entry: raiseError };
+
+export const FINALS: Record<string, Node> = {
+  answered: { type: 'final', description: 'Has an answer.' },
+  finished: { type: 'final', description: 'A rule or tool ended it, with no further model call.' },
+  blocked: { type: 'final', description: 'A guardrail stopped the turn.' },
+  transferred: { type: 'final', description: 'Handed the conversation to another agent.' },
+  failed: FAILED,
+};

@@ -1,0 +1,41 @@
+import { allowedEvents } from '../actors/steer.ts';
+import type { Callbacks } from '../callbacks/hooks.ts';
+import { demand } from '../core/error.ts';
+import { isRecord } from '../core/json.ts';
+import type { Schema } from '../core/schema.ts';
+import type { State } from '../core/state.ts';
+import { declared } from '../tools/tool.ts';
+import { buildAgent } from './agent/agent.ts';
+import { MODEL_OPTIONS, type ModelOptions } from './agent/options.ts';
+import { type Flow, startFlow } from './flow.ts';
+
+export interface DecideOptions<S = State>
+  extends ModelOptions<S>,
+    Callbacks<S, 'beforeAgent' | 'beforeModel' | 'onModelError' | 'afterModel'> {
+  name: string;
+  description?: string;
+  /** A `z.object` for the payload of each event. Its `.describe()` tells the model what the event means. */
+  events: Readonly<Record<string, Schema<object>>>;
+}
+
+/**
+ * For a hand-written machine to invoke: the model chooses one of the events that the machine's current state and its
+ * guards allow, and that event is sent to the machine. Then it finishes, so `onDone` runs if the state is still active.
+ */
+export function decide(options: DecideOptions): Flow<never> {
+  const chart = startFlow('decide', options, [...MODEL_OPTIONS, 'events'], decide);
+  const { name, events } = options;
+  demand(isRecord(events) && Object.keys(events).length, `"${name}" needs \`events\`, such as { ship: z.object({}) }.`);
+  const tools = Object.entries(events).map(([type, parameters]) => {
+    const description = (parameters as { description?: string })?.description ?? `Sends the event ${type}.`;
+    const event = declared({ name: type, description, parameters, control: 'decide' });
+    const fields = event.declaration.parameters?.properties;
+    demand(
+      !(isRecord(fields) && 'type' in fields),
+      `The payload of event "${type}" cannot have a field "type". Rename it.`,
+    );
+    return event;
+  });
+  const declarations = tools.map((tool) => tool.declaration);
+  return buildAgent(chart, { ...options, tools }, (place) => allowedEvents(place, declarations));
+}

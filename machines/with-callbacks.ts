@@ -1,0 +1,60 @@
+import type { AnyStateMachine } from 'xstate';
+import { type Callbacks, entriesOf, HOOKS } from '../callbacks/hooks.ts';
+import { actorsOf, definitionOf, demandOptions, isMachine, machinesIn } from '../core/definition.ts';
+import { demand } from '../core/error.ts';
+import { isRecord } from '../core/json.ts';
+import { type AnyOptions, INTERNAL, rebuild, type StateOf } from './flow.ts';
+
+const HOLDS_MACHINES = ['steps', 'branches', 'each', 'routes', 'subAgents', 'tools'];
+
+/**
+ * A copy of a flow in which every agent, at any depth, has these callbacks too. They wrap an agent's own: the `before`
+ * ones run first, and the others last.
+ */
+export function withCallbacks<M extends AnyStateMachine>(flow: M, callbacks: Callbacks<StateOf<M>>): M {
+  demand(isMachine(flow), 'withCallbacks needs an agent, a workflow or an XState machine.');
+  demandOptions(callbacks, HOOKS, 'withCallbacks');
+  const copies = new Map<AnyStateMachine, AnyStateMachine>();
+
+  const wrap = (own: Callbacks): Callbacks =>
+    Object.fromEntries(
+      HOOKS.map((hook) => {
+        const lists = [entriesOf(own, hook), entriesOf(callbacks as Callbacks, hook)];
+        return [hook, (hook.startsWith('before') ? lists.reverse() : lists).flat()];
+      }),
+    );
+
+  const within = (value: unknown): unknown => {
+    if (isMachine(value)) return copies.get(value) ?? copies.set(value, copy(value)).get(value);
+    if (Array.isArray(value)) return value.map(within);
+    if (!isRecord(value)) return value;
+    if ('declaration' in value && !isMachine(value.declaration)) return { ...value, machine: within(value.machine) };
+    return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, isMachine(item) ? within(item) : item]));
+  };
+
+  const copy = (machine: AnyStateMachine): AnyStateMachine => {
+    const definition = definitionOf(machine);
+    if (!definition) {
+      demandRegistered(machine);
+      return machine.provide({ actors: within(machine.implementations.actors) as never });
+    }
+    const options = definition.options as AnyOptions;
+    const children = Object.entries(options).flatMap(([key, value]) =>
+      HOLDS_MACHINES.includes(key) ? [[key, within(value)]] : [],
+    );
+    const callsModel = definition.kind === 'agent' || definition.kind === 'decide';
+    const internal = definition.kind === 'router' ? { callbacks: wrap(options[INTERNAL]?.callbacks ?? {}) } : {};
+    return rebuild(machine, { ...Object.fromEntries(children), ...(callsModel && wrap(options)) }, internal, within);
+  };
+  return within(flow) as M;
+}
+
+/** `provide` cannot reach an agent that is invoked inline, and it must not be left out unnoticed. */
+function demandRegistered(machine: AnyStateMachine): void {
+  const inline = actorsOf(machine).slice(Object.keys(machine.implementations.actors).length);
+  const missed = inline.filter(isMachine).flatMap(machinesIn).find(definitionOf);
+  demand(
+    !missed,
+    `withCallbacks cannot reach "${missed?.id}", which "${machine.id}" invokes inline. Register it in setup({ actors }).`,
+  );
+}

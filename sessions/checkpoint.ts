@@ -1,0 +1,126 @@
+import type { AnyActorRef, AnyEventObject, AnyStateMachine } from 'xstate';
+import type { Entry } from '../actors/turn/ledger.ts';
+import { type Progress, Turn, type TurnOptions } from '../actors/turn/turn.ts';
+import { machinesIn, nameOf, statesOf } from '../core/definition.ts';
+import { AgentError, listed } from '../core/error.ts';
+import { frozen, frozenJson } from '../core/json.ts';
+import type { Pending } from '../core/outcome.ts';
+
+/** An unfinished run. With the journal of its ledger, it is all that another process needs to go on. */
+export interface Checkpoint {
+  /** A digest of each chart's structure, by name. */
+  charts: Record<string, string>;
+  snapshot: unknown;
+  /** XState's snapshots leave `after` timers out. */
+  timers: Timer[];
+  progress: Progress;
+  pending: Pending[];
+}
+
+interface Timer {
+  /** Paths of actor ids below the root. */
+  source: string[];
+  target: string[];
+  id: string;
+  event: AnyEventObject;
+  dueAt: number;
+}
+
+const SNAPSHOT = { what: 'The context of a machine', code: 'invalid_state', maxSize: 2 ** 28, maxDepth: 500 } as const;
+
+/** Call it only between transitions, when no event is on its way. */
+export function capture(flow: AnyStateMachine, root: AnyActorRef, turn: Turn, pending: Pending[]): Checkpoint {
+  const timers = timersOf(root).map(({ source, target, id, event, startedAt, delay }) => ({
+    source: idsOf(source),
+    target: idsOf(target),
+    id,
+    event,
+    dueAt: startedAt + delay,
+  }));
+  const { progress } = turn;
+  return frozenJson(
+    { charts: digestsOf(flow), snapshot: root.getPersistedSnapshot(), timers, progress, pending },
+    SNAPSHOT,
+  );
+}
+
+export function timersOf(
+  root: AnyActorRef,
+): ReturnType<AnyActorRef['system']['getSnapshot']>['_scheduledEvents'][string][] {
+  return Object.values(root.system.getSnapshot()._scheduledEvents);
+}
+
+/** Sets the saved timers again. Those that are overdue fire now, before any answer is taken. */
+export function restoreTimers(root: AnyActorRef, timers: readonly Timer[]): void {
+  const find = (ids: string[]): AnyActorRef | undefined =>
+    ids.reduce<AnyActorRef | undefined>((actor, id) => actor?.getSnapshot().children[id], root);
+  const now = Date.now();
+  // Those still ahead go first, so that a transition fired by an overdue one can cancel them.
+  const ahead = timers.filter(({ dueAt }) => dueAt > now);
+  const overdue = timers.filter(({ dueAt }) => dueAt <= now).sort((a, b) => a.dueAt - b.dueAt);
+  for (const { source, target, id, event, dueAt } of [...ahead, ...overdue]) {
+    const [from, to] = [find(source), find(target)];
+    if (from && to && dueAt > now) root.system.scheduler.schedule(from, to, event, dueAt - now, id);
+    else to?.send(event);
+  }
+}
+
+/** The turn of a checkpoint, replayed from its journal. It needs no chart. */
+export function restoreTurn({ progress }: Checkpoint, journal: readonly string[], options: TurnOptions): Turn {
+  const turn = new Turn({ ...options, progress });
+  for (const step of journal) for (const entry of JSON.parse(step) as Entry[]) turn.ledger.apply(frozen(entry));
+  return turn;
+}
+
+/** Refuses a checkpoint whose states, transitions or actors are not those of `flow`. Prompts and models may differ. */
+export function demandSameCharts(flow: AnyStateMachine, { charts }: Checkpoint, sessionId: string): void {
+  const now = digestsOf(flow);
+  const changed = Object.keys({ ...charts, ...now }).filter((name) => charts[name] !== now[name]);
+  if (!changed.length) return;
+  const problem = `The run of session "${sessionId}" was saved by a different chart: ${listed(changed)} changed`;
+  throw new AgentError(
+    'chart_changed',
+    `${problem}. Resume it with the old flow, or call abandon() to keep only the conversation.`,
+  );
+}
+
+const digests = new WeakMap<AnyStateMachine, Record<string, string>>();
+
+function digestsOf(flow: AnyStateMachine): Record<string, string> {
+  const known = digests.get(flow);
+  if (known) return known;
+  const shapes = new Map<string, string[]>();
+  for (const machine of machinesIn(flow))
+    shapes.set(nameOf(machine), [...(shapes.get(nameOf(machine)) ?? []), shapeOf(machine)]);
+  const byName = Object.fromEntries([...shapes].map(([name, all]) => [name, digest(all.sort().join())]));
+  digests.set(flow, byName);
+  return byName;
+}
+
+function shapeOf(machine: AnyStateMachine): string {
+  const states = statesOf(machine.root).map((node) => {
+    const edges = [...node.transitions.values(), node.always ?? []].flat().map(({ eventType, guard, target }) => {
+      const guardName = typeof guard === 'object' ? guard.type : typeof guard === 'string' ? guard : Boolean(guard);
+      return [eventType, guardName, target?.map(({ id }) => id)];
+    });
+    return JSON.stringify([
+      node.id,
+      node.type,
+      node.initial.target[0]?.id,
+      node.invoke.map(({ id, src }) => [id, src]),
+      edges,
+    ]);
+  });
+  return [...states, ...Object.keys(machine.implementations.actors)].sort().join();
+}
+
+/** FNV-1a: it tells charts apart, and needs no `crypto`. */
+function digest(text: string): string {
+  let hash = 0x811c9dc5;
+  for (let at = 0; at < text.length; at++) hash = Math.imul(hash ^ text.charCodeAt(at), 0x01000193);
+  return (hash >>> 0).toString(36);
+}
+
+function idsOf(actor: AnyActorRef): string[] {
+  return actor._parent ? [...idsOf(actor._parent), actor.id] : [];
+}

@@ -1,0 +1,177 @@
+import { definitionOf } from '../core/definition.ts';
+import { givenWrites } from '../core/draft.ts';
+import { AgentError } from '../core/error.ts';
+import { importedHistory } from '../core/history.ts';
+import { thawed } from '../core/json.ts';
+import type { Message } from '../core/message.ts';
+import type { Pending } from '../core/outcome.ts';
+import { keysWhere, NO_STATE, outlivesTurn, type State, withWrites } from '../core/state.ts';
+import { asAfter, decode, encode, ownState, publicMessage, sharedChange, stateOf } from './format.ts';
+import { abandonRun, type Setup, unfinishedTurn } from './session-turn.ts';
+import type { SessionHead, StoredSession } from './store.ts';
+import { type Access, type Opening, storeFailed, Writer } from './writer.ts';
+
+export interface SessionInfo {
+  id: string;
+  userId: string | undefined;
+  /** `interrupted`: its process died in mid-run. `resume` continues it. */
+  status: 'idle' | 'running' | 'paused' | 'interrupted';
+  updatedAt: number;
+}
+
+export interface Session<S = State> extends SessionInfo {
+  /** Both include what an unfinished run has done so far. */
+  state: S;
+  history: Message[];
+  pending: Pending[];
+}
+
+/** With the key `userId`, even `undefined`, another user's session is refused. Without it, the caller is trusted. */
+export interface AsUser {
+  userId?: string;
+}
+
+export interface SessionFilter {
+  userId?: string;
+  status?: SessionInfo['status'];
+  /** The `next` of the page before. */
+  after?: string;
+  /** Default 100. */
+  limit?: number;
+}
+
+export interface Sessions<S = State> {
+  createSession(options?: {
+    sessionId?: string;
+    userId?: string;
+    state?: Partial<S>;
+    history?: readonly Message[];
+  }): Promise<Session<S>>;
+  /** A copy, or nothing if there is no such session. */
+  getSession(sessionId: string, as?: AsUser): Promise<Session<S> | undefined>;
+  /** A page, by id. There may be more as long as there is a `next`. */
+  listSessions(filter?: SessionFilter): Promise<{ sessions: SessionInfo[]; next?: string }>;
+  /** A new session of the same user, with the history and state that this one had after its first `turns` turns. */
+  forkSession(sessionId: string, options: AsUser & { turns: number; sessionId?: string }): Promise<Session<S>>;
+  /** Waits for a turn in progress. `user:` and `app:` keys stay. */
+  deleteSession(sessionId: string, as?: AsUser): Promise<void>;
+  /** Gives up a paused or interrupted run, and keeps the conversation. */
+  abandon(sessionId: string, as?: AsUser): Promise<void>;
+}
+
+const MAX_ID_LENGTH = 256;
+
+export function checkedId(id: string, what: string): string {
+  if (typeof id === 'string' && id && id.length <= MAX_ID_LENGTH) return id;
+  throw new AgentError('invalid_input', `A ${what} is a string of 1 to ${MAX_ID_LENGTH} characters.`);
+}
+
+export function demandOwner(stored: StoredSession, as: AsUser): void {
+  if (!('userId' in as) || as.userId === stored.userId) return;
+  throw new AgentError(
+    'wrong_user',
+    `Session "${stored.id}" belongs to another user. Pass the userId that it was created with.`,
+  );
+}
+
+export function demandSession(id: string, stored: StoredSession | undefined, as: AsUser): StoredSession {
+  if (!stored) throw new AgentError('session_not_found', `There is no session "${id}".`);
+  demandOwner(stored, as);
+  return stored;
+}
+
+/** Does `work` as the one writer of a session. */
+export async function holding<T>(
+  access: Access,
+  id: string,
+  opening: Opening,
+  work: (writer: Writer) => Promise<T>,
+): Promise<T> {
+  const writer = new Writer(access, checkedId(id, 'sessionId'));
+  await writer.open(opening);
+  try {
+    return await work(writer);
+  } finally {
+    const closing = writer.close();
+    if (closing) await closing;
+  }
+}
+
+/** All that a runner does with sessions besides running turns. */
+export function sessionsOf(setup: Setup): Sessions {
+  const { store } = setup;
+  const read = (id: string): Promise<StoredSession | undefined> =>
+    store.read(checkedId(id, 'sessionId')).catch(storeFailed);
+
+  async function getSession(id: string, as: AsUser = {}): Promise<Session | undefined> {
+    const stored = await read(id);
+    if (!stored) return undefined;
+    demandOwner(stored, as);
+    const data = decode(stored);
+    const turn = unfinishedTurn(stored, data);
+    const state = keysWhere(turn?.state ?? stateOf(stored, data), outlivesTurn);
+    const history = stored.history.map(publicMessage).concat(turn?.messages ?? []);
+    return { ...infoOf(stored), ...thawed({ state, history, pending: data.run?.pending ?? [] }) };
+  }
+
+  async function create(
+    id: string,
+    userId: string | undefined,
+    change: Parameters<Writer['write']>[0],
+  ): Promise<Session> {
+    if (userId !== undefined) checkedId(userId, 'userId');
+    const admit = (stored: StoredSession | undefined): void => {
+      if (stored)
+        throw new AgentError('session_exists', `Session "${id}" exists already. Use another id, or delete it first.`);
+    };
+    // With no lease, the session comes into being whole, in one write.
+    await holding({ store, leaseMs: 0 }, id, { admit, userId }, (writer) => writer.write(change, 'idle', true));
+    return (await getSession(id)) as Session;
+  }
+
+  return {
+    getSession,
+
+    async createSession({ sessionId = crypto.randomUUID(), userId, state = NO_STATE, history = [] } = {}) {
+      const writes = givenWrites(state, definitionOf(setup.root.machine)?.stateShape);
+      const data = encode({ state: ownState(withWrites(NO_STATE, writes), userId) });
+      return await create(sessionId, userId, {
+        data,
+        messages: importedHistory(history).map(publicMessage),
+        shared: sharedChange(writes, userId),
+      });
+    },
+
+    async forkSession(id, options) {
+      const stored = demandSession(id, await read(id), options);
+      const { history, state } = asAfter(options.turns, stored, decode(stored).state);
+      return create(options.sessionId ?? crypto.randomUUID(), stored.userId, {
+        data: encode({ state }),
+        messages: history,
+      });
+    },
+
+    async listSessions(filter = {}) {
+      const { userId, status, after, limit = 100 } = filter;
+      if ('userId' in filter) checkedId(userId as string, 'userId');
+      if (!Number.isInteger(limit) || limit < 1)
+        throw new AgentError('invalid_input', `A limit is a whole number from 1 up, not ${limit}.`);
+      const byStatus = status === 'interrupted' ? { status: 'running' as const, leasedBefore: Date.now() } : { status };
+      const heads = await store.list({ userId, after, limit: limit + 1, ...byStatus }).catch(storeFailed);
+      const sessions = heads.slice(0, limit).map(infoOf);
+      const next = heads.length > limit ? sessions.at(-1)?.id : undefined;
+      return { sessions: sessions.filter((session) => !status || session.status === status), next };
+    },
+
+    async deleteSession(id, as = {}) {
+      const admit = (stored: StoredSession | undefined): void => stored && demandOwner(stored, as);
+      await holding(setup, id, { admit }, () => store.delete(id).catch(storeFailed));
+    },
+
+    abandon: (id, as = {}) => holding(setup, id, { admit: (stored) => void demandSession(id, stored, as) }, abandonRun),
+  };
+}
+
+function infoOf({ id, userId, status, updatedAt, leasedUntil }: SessionHead): SessionInfo {
+  return { id, userId, updatedAt, status: status === 'running' && leasedUntil <= Date.now() ? 'interrupted' : status };
+}

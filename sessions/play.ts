@@ -1,0 +1,94 @@
+import type { Perform, Turn } from '../actors/turn/turn.ts';
+import { demandOptions } from '../core/definition.ts';
+import { type AgentError, demandCount } from '../core/error.ts';
+import type { TurnEvent } from '../core/event.ts';
+import { thawed } from '../core/json.ts';
+import { DEFAULT_LIMITS, type Limits } from '../core/limits.ts';
+import type { Result } from '../core/outcome.ts';
+import type { Stop } from './drive.ts';
+import { combined, type Inspect, type Observer, type Watch } from './observer.ts';
+import type { Root } from './root.ts';
+
+// What a one-off run and a runner share: their settings, and how a stopped turn becomes a result.
+
+export interface Settings {
+  limits?: Partial<Limits>;
+  /** Gets XState's inspection events for every machine of the run. */
+  inspect?: Inspect;
+  observers?: readonly Observer[];
+  /** Runs model calls, tools, steps and callbacks somewhere else. This is how another host takes over the effects. */
+  perform?: Perform;
+}
+
+export const SETTINGS: readonly string[] = ['limits', 'inspect', 'observers', 'perform'];
+
+export type Listener = (event: TurnEvent) => void;
+
+export function limitsOf({ limits }: Settings): Limits {
+  if (!limits) return DEFAULT_LIMITS;
+  demandOptions(limits, Object.keys(DEFAULT_LIMITS), 'limits');
+  const { modelCalls = DEFAULT_LIMITS.modelCalls, steps = DEFAULT_LIMITS.steps } = limits;
+  demandCount(modelCalls, 'limits.modelCalls', 0);
+  demandCount(steps, 'limits.steps');
+  return { modelCalls, steps };
+}
+
+export function watchOf(
+  { inspect, observers }: Settings,
+  root: Root,
+  { sessionId, userId }: Turn,
+  event?: Listener,
+): Watch | undefined {
+  if (!observers?.length) return inspect || event ? { inspect, event } : undefined;
+  return combined([...observers.map((observe) => observe({ flow: root.name, sessionId, userId })), { inspect, event }]);
+}
+
+/** Makes a turn that is over fit for the history: closes its calls, and decides what of it later turns may see. */
+export function wrapUp(turn: Turn, stop: Stop): Stop {
+  if (stop.type === 'paused' || stop.type === 'refused') return stop;
+  const error = turn.closeCalls();
+  if (stop.type === 'failed') {
+    withhold(turn, stop.error);
+    return stop;
+  }
+  turn.dropsWrites = stop.outcome.status === 'blocked';
+  return error ? { type: 'failed', error } : stop;
+}
+
+/**
+ * For a turn that did not end. Its message is left out of later requests if the guardrails had not passed it, or if
+ * the provider refused it and so would refuse every later turn. The work of tools stays visible where it can.
+ */
+export function withhold(turn: Turn, error?: AgentError): void {
+  const { usage, memos = {}, blocked } = turn.progress;
+  const ranTools = turn.ledger.root.messages.some(({ parts }) => parts[0]?.functionResponse);
+  const refused = error?.code === 'callback_failed' || error?.code === 'filtered' || error?.status === 400;
+  turn.withheld = Object.values(memos).includes('checking') || (!ranTools && (refused || usage.modelCalls === 0));
+  turn.dropsWrites = blocked === true;
+}
+
+/** The result of a turn, or its error with the partial result. */
+export function deliver(turn: Turn, stop: Stop, watch: Watch | undefined): Result {
+  const report = turn.report();
+  if ('error' in stop) {
+    stop.error.result = report;
+    watch?.end?.(undefined, stop.error);
+    throw stop.error;
+  }
+  const { state, usage, messages, sessionId } = report;
+  const { status = 'paused', text = '', output, endedBy } = stop.type === 'ended' ? stop.outcome : {};
+  const pending = stop.type === 'paused' ? thawed(stop.checkpoint.pending) : [];
+  const result: Result = {
+    status,
+    text,
+    output: Object.isFrozen(output) ? thawed(output) : output,
+    state,
+    pending,
+    usage,
+    sessionId,
+    endedBy,
+    messages,
+  };
+  watch?.end?.(result, undefined);
+  return result;
+}

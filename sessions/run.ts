@@ -1,0 +1,66 @@
+import type { AnyStateMachine } from 'xstate';
+import { beginTurn } from '../actors/turn/passage.ts';
+import { Turn } from '../actors/turn/turn.ts';
+import { definitionOf, demandOptions } from '../core/definition.ts';
+import { givenWrites } from '../core/draft.ts';
+import type { StreamEvent } from '../core/event.ts';
+import { importedHistory } from '../core/history.ts';
+import type { Message, UserMessage } from '../core/message.ts';
+import type { Result } from '../core/outcome.ts';
+import { NO_STATE, type State, withWrites } from '../core/state.ts';
+import type { OutputOf, StateOf } from '../machines/flow.ts';
+import { Drive } from './drive.ts';
+import { deliver, type Listener, limitsOf, SETTINGS, type Settings, watchOf, wrapUp } from './play.ts';
+import { rootOf } from './root.ts';
+import { streamOf } from './stream.ts';
+
+export interface RunOptions<S = State> extends Settings {
+  state?: Partial<S>;
+  history?: readonly Message[];
+  signal?: AbortSignal;
+}
+
+export type ResultOf<M extends AnyStateMachine> = Result<OutputOf<M>, StateOf<M>>;
+export type StreamOf<M extends AnyStateMachine> = AsyncGenerator<StreamEvent<OutputOf<M>, StateOf<M>>, void, undefined>;
+
+const OPTIONS = [...SETTINGS, 'state', 'history', 'signal'];
+
+/** Runs one turn and stores nothing. Rejects with an `AgentError` on failure, an exceeded limit or cancellation. */
+export function run<M extends AnyStateMachine>(
+  flow: M,
+  message: UserMessage,
+  options: RunOptions<StateOf<M>> = {},
+): Promise<ResultOf<M>> {
+  return once(flow, message, options as RunOptions) as Promise<ResultOf<M>>;
+}
+
+/** `run`, as the turn's events and then its result. Leaving the loop early cancels the turn. */
+export function stream<M extends AnyStateMachine>(
+  flow: M,
+  message: UserMessage,
+  options: RunOptions<StateOf<M>> = {},
+): StreamOf<M> {
+  return streamOf(options.signal, (signal, listener) =>
+    once(flow, message, { ...(options as RunOptions), signal }, listener),
+  ) as StreamOf<M>;
+}
+
+async function once(
+  flow: AnyStateMachine,
+  message: UserMessage,
+  options: RunOptions,
+  listener?: Listener,
+): Promise<Result> {
+  demandOptions(options, OPTIONS, 'A one-off run');
+  const root = rootOf(flow);
+  const { state, history, signal, perform } = options;
+  const turn = new Turn({
+    state: state ? withWrites(NO_STATE, givenWrites(state, definitionOf(flow)?.stateShape)) : NO_STATE,
+    history: history ? importedHistory(history) : [],
+    limits: limitsOf(options),
+  });
+  beginTurn(turn, message);
+  const watch = watchOf(options, root, turn, listener);
+  const stop = await new Drive(root, turn, { signal, watch, perform, streams: listener !== undefined }).run();
+  return deliver(turn, wrapUp(turn, stop), watch);
+}

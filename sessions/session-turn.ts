@@ -1,0 +1,167 @@
+import { STOPPED } from '../actors/turn/join.ts';
+import { beginTurn } from '../actors/turn/passage.ts';
+import { Turn, type TurnOptions } from '../actors/turn/turn.ts';
+import { definitionOf } from '../core/definition.ts';
+import { givenWrites } from '../core/draft.ts';
+import { AgentError, listed } from '../core/error.ts';
+import { isRecord } from '../core/json.ts';
+import type { Limits } from '../core/limits.ts';
+import type { UserMessage } from '../core/message.ts';
+import type { Answer, Result } from '../core/outcome.ts';
+import type { State } from '../core/state.ts';
+import { type Checkpoint, demandSameCharts, restoreTurn } from './checkpoint.ts';
+import { Drive, type Resumption, type Stop } from './drive.ts';
+import { changeOf, decode, encode, type SessionData, stateOf } from './format.ts';
+import { deliver, type Listener, type Settings, watchOf, withhold, wrapUp } from './play.ts';
+import type { Root } from './root.ts';
+import type { StoredSession } from './store.ts';
+import type { Access, Writer } from './writer.ts';
+
+// A turn on a session that a writer holds: from what is stored, through checkpoints, to the commit.
+
+export interface Setup extends Access {
+  root: Root;
+  limits: Limits;
+  settings: Settings;
+}
+
+export interface Caller {
+  signal?: AbortSignal;
+  listener?: Listener;
+}
+
+const DECLINED = 'The call was declined: the user went on without approving it. It was not run.';
+
+/** Starts a turn. A run that was paused or interrupted is closed first, and its waits are void. */
+export async function newTurn(
+  setup: Setup,
+  writer: Writer,
+  message: UserMessage,
+  state: State | undefined,
+  caller: Caller,
+): Promise<Result> {
+  const begun = (data: SessionData): Turn => {
+    const turn = new Turn(turnOptions(writer.id, writer.userId, writer.stored, data, setup.limits));
+    beginTurn(turn, message);
+    if (state)
+      turn.ledger.apply({
+        type: 'write',
+        lane: '',
+        writes: givenWrites(state, definitionOf(setup.root.machine)?.stateShape),
+      });
+    return turn;
+  };
+  let data = decode(writer.stored);
+  // A message that is refused must not void the waits, so the turn is begun before they are.
+  let turn = begun(data);
+  if (data.run) {
+    await abandonRun(writer);
+    await writer.reread();
+    data = decode(writer.stored);
+    turn = begun(data);
+  }
+  return play(setup, writer, turn, data, undefined, caller);
+}
+
+/** Goes on with the session's unfinished run. */
+export function resumeTurn(
+  setup: Setup,
+  writer: Writer,
+  answers: Readonly<Record<string, Answer>>,
+  caller: Caller,
+): Promise<Result> {
+  const data = decode(writer.stored);
+  const checkpoint = data.run;
+  if (!checkpoint)
+    throw new AgentError('not_pending', `Session "${writer.id}" has no run to resume. A decision is used only once.`);
+  demandSameCharts(setup.root.machine, checkpoint, writer.id);
+  if (!isRecord(answers))
+    throw new AgentError('invalid_answer', 'Answers are an object: { [pending.id]: { approved: true } }.');
+  const waits = checkpoint.pending.map(({ id }) => id);
+  const unknown = Object.keys(answers).filter((id) => !waits.includes(id));
+  if (unknown.length) {
+    const advice =
+      writer.stored?.status === 'running'
+        ? 'Its run was interrupted: resume it with no answers'
+        : `It waits for: ${listed(waits)}`;
+    throw new AgentError(
+      'not_pending',
+      `Session "${writer.id}" does not wait for ${listed(unknown)}. A decision is used only once. ${advice}.`,
+    );
+  }
+  const turn = unfinishedTurn(writer.stored as StoredSession, data, setup.limits) as Turn;
+  return play(setup, writer, turn, data, { checkpoint, answers }, caller);
+}
+
+/** Ends the session's unfinished run, whatever chart saved it. What it has said and done stays in the history. */
+export async function abandonRun(writer: Writer): Promise<void> {
+  const data = decode(writer.stored);
+  const turn = writer.stored && unfinishedTurn(writer.stored, data);
+  if (!turn) return;
+  const neverRan = writer.stored?.status === 'paused' && data.run?.pending.every(({ kind }) => kind === 'approval');
+  turn.closeCalls(neverRan ? DECLINED : STOPPED);
+  withhold(turn);
+  await writer.write(
+    changeOf(turn, true, () => {}),
+    'idle',
+  );
+}
+
+export function unfinishedTurn(stored: StoredSession, data: SessionData, limits?: Limits): Turn | undefined {
+  return data.run && restoreTurn(data.run, stored.journal, turnOptions(stored.id, stored.userId, stored, data, limits));
+}
+
+function turnOptions(
+  sessionId: string,
+  userId: string | undefined,
+  stored: StoredSession | undefined,
+  data: SessionData,
+  limits?: Limits,
+): TurnOptions {
+  return { state: stateOf(stored, data), history: stored?.history ?? [], limits, sessionId, userId };
+}
+
+async function play(
+  setup: Setup,
+  writer: Writer,
+  turn: Turn,
+  { state }: SessionData,
+  from: Resumption | undefined,
+  { signal, listener }: Caller,
+): Promise<Result> {
+  const { root, settings, leaseMs } = setup;
+  const { entries } = turn.ledger;
+  let saved = from ? entries.length : 0;
+  let saving: Promise<void> | undefined;
+  const save = (run: Checkpoint, status: 'running' | 'paused' = 'running'): Promise<void> => {
+    const journal = entries.length > saved ? [JSON.stringify(entries.slice(saved))] : undefined;
+    saved = entries.length;
+    saving = writer.write({ data: encode({ state, run }), journal }, status, status === 'paused');
+    return saving;
+  };
+  const watch = watchOf(settings, root, turn, listener);
+  const drive = new Drive(root, turn, {
+    signal,
+    watch,
+    streams: listener !== undefined,
+    perform: settings.perform,
+    save: leaseMs ? save : undefined,
+  });
+  writer.onLost = (error) => drive.stop({ type: 'refused', error });
+
+  let stop: Stop = wrapUp(turn, await drive.run(from));
+  const conflicted = (error: AgentError): void => {
+    if (stop.type === 'ended') stop = { type: 'failed', error };
+  };
+  try {
+    if (stop.type === 'paused') {
+      // The journal only makes sense whole, so a checkpoint that is still being written has to succeed.
+      await saving;
+      await save(stop.checkpoint, 'paused');
+    } else if (stop.type !== 'refused')
+      await writer.write(changeOf(turn, Boolean(from ?? saving), conflicted), 'idle', true);
+  } catch (error) {
+    stop = { type: 'refused', error: error as AgentError };
+  }
+  return deliver(turn, stop, watch);
+}

@@ -1,0 +1,163 @@
+import { newId, SETTLED } from '../actors/turn/turn.ts';
+import { AgentError, toAgentError } from '../core/error.ts';
+import { cancelled } from './drive.ts';
+import { NO_DATA } from './format.ts';
+import type { Change, SessionHead, Store, StoredSession } from './store.ts';
+
+export interface Access {
+  store: Store;
+  /** Zero for a store that no other process can reach, which needs neither leases nor checkpoints. */
+  leaseMs: number;
+}
+
+export interface Opening {
+  signal?: AbortSignal;
+  /** Throws if the caller may not have this session. It is asked before anything is written. */
+  admit(stored: StoredSession | undefined): void;
+  /** The owner, if the session is new. */
+  userId?: string;
+}
+
+/** The writers that wait for each session that is in use. */
+const queues = new WeakMap<Store, Map<string, (() => void)[]>>();
+
+export function storeFailed(error: unknown): never {
+  throw toAgentError(error, 'store_failed', 'The store');
+}
+
+/**
+ * The right to write one session: in arrival order within a process, and by a lease between processes. Every write
+ * names the revision before it, so a writer that has been taken over is refused.
+ */
+export class Writer {
+  readonly id: string;
+  /** As it was when the writer got it. */
+  stored: StoredSession | undefined;
+  userId: string | undefined;
+  /** Told when the lease turns out to be lost. */
+  onLost: ((error: AgentError) => void) | undefined;
+  readonly #access: Access;
+  readonly #queue: Map<string, (() => void)[]>;
+  #revision: string | undefined;
+  #status: SessionHead['status'] = 'idle';
+  #writing: Promise<unknown> = SETTLED;
+  #heartbeat: ReturnType<typeof setInterval> | undefined;
+
+  constructor(access: Access, id: string) {
+    this.id = id;
+    this.#access = access;
+    this.#queue = queues.get(access.store) ?? new Map();
+    if (!this.#queue.size) queues.set(access.store, this.#queue);
+  }
+
+  /** Waits for the session. If it resolves, call `close`. */
+  async open({ signal, admit, userId }: Opening): Promise<void> {
+    const { store, leaseMs } = this.#access;
+    if (signal?.aborted) throw cancelled(signal);
+    const waiting = this.#queue.get(this.id);
+    if (waiting)
+      await until(
+        signal,
+        (go) => void waiting.push(go),
+        (go) => void waiting.splice(waiting.indexOf(go), 1),
+      );
+    else this.#queue.set(this.id, []);
+    try {
+      for (let wait = 10; ; wait = Math.min(wait * 2, 250)) {
+        const stored = await store.read(this.id);
+        admit(stored);
+        this.stored = stored;
+        this.userId = stored ? stored.userId : userId;
+        this.#revision = stored?.revision;
+        this.#status = stored?.status ?? 'idle';
+        if (!leaseMs) return;
+        const isFree = !stored || stored.leasedUntil <= Date.now();
+        if (isFree && (await this.#try({}, this.#status, true))) break;
+        await until(signal, (go) => void setTimeout(go, wait));
+      }
+    } catch (error) {
+      this.#leave();
+      storeFailed(error);
+    }
+    const renew = (): unknown =>
+      this.write({}).catch((error: AgentError) => error.code === 'stale_writer' && this.onLost?.(error));
+    this.#heartbeat = setInterval(renew, leaseMs / 3);
+  }
+
+  async reread(): Promise<void> {
+    this.stored = await this.#access.store.read(this.id).catch(storeFailed);
+  }
+
+  /** Writes after the writes before it. `last` gives the lease back in the same write. */
+  write(change: Omit<Change, 'head' | 'expected'>, status?: SessionHead['status'], last = false): Promise<void> {
+    if (last) clearInterval(this.#heartbeat);
+    const attempt = (): Promise<void> =>
+      this.#try(change, status ?? this.#status, !last).then((written) => {
+        if (last) this.#heartbeat = undefined;
+        if (written) return;
+        const problem = `Another process has taken over session "${this.id}", so this turn was not saved`;
+        throw new AgentError('stale_writer', `${problem}. If this process was only slow, raise leaseMs.`);
+      }, storeFailed);
+    const written = this.#access.leaseMs ? this.#writing.then(attempt, attempt) : attempt();
+    this.#writing = written;
+    return written;
+  }
+
+  /** Gives the session back. If the store fails now, the lease runs out by itself. */
+  close(): Promise<void> | undefined {
+    if (this.#heartbeat === undefined) return void this.#leave();
+    const leave = (): void => this.#leave();
+    return this.write({}, undefined, true).then(leave, leave);
+  }
+
+  async #try(
+    change: Omit<Change, 'head' | 'expected'>,
+    status: SessionHead['status'],
+    keepsLease: boolean,
+  ): Promise<boolean> {
+    const { store, leaseMs } = this.#access;
+    const now = Date.now();
+    const head = {
+      id: this.id,
+      userId: this.userId,
+      revision: newId('r'),
+      updatedAt: now,
+      status,
+      leasedUntil: keepsLease && leaseMs ? now + leaseMs : 0,
+    };
+    const data = change.data ?? (this.#revision === undefined ? NO_DATA : undefined);
+    const { messages, journal, clearJournal, shared } = change;
+    if (!(await store.write({ head, expected: this.#revision, data, messages, journal, clearJournal, shared })))
+      return false;
+    this.#revision = head.revision;
+    this.#status = status;
+    return true;
+  }
+
+  #leave(): void {
+    const next = this.#queue.get(this.id)?.shift();
+    if (next) next();
+    else this.#queue.delete(this.id);
+  }
+}
+
+/** Waits until `ask` calls back. Cancelling rejects at once, after `withdraw`. */
+function until(
+  signal: AbortSignal | undefined,
+  ask: (go: () => void) => void,
+  withdraw?: (go: () => void) => void,
+): Promise<void> {
+  return new Promise((resolve, reject) => {
+    const go = (): void => {
+      signal?.removeEventListener('abort', abort);
+      resolve();
+    };
+    const abort = (): void => {
+      withdraw?.(go);
+      reject(cancelled(signal as AbortSignal));
+    };
+    if (signal?.aborted) throw cancelled(signal);
+    signal?.addEventListener('abort', abort);
+    ask(go);
+  });
+}
