@@ -13,5 +13,11 @@ export const alias = Object.entries(paths).map(([name, [file]]) => ({
 
 export default defineConfig({
   resolve: { alias },
-  test: { include: ['test/**/*.test.ts'], exclude: ['test/services/**'], testTimeout: 30_000 },
+  test: {
+    include: ['test/**/*.test.ts'],
+    exclude: ['test/services/**'],
+    testTimeout: 20_000,
+    // The examples use Gemini when they find a key.
+    env: { GEMINI_API_KEY: '', GOOGLE_API_KEY: '' },
+  },
 });

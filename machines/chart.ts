@@ -118,11 +118,11 @@ export class Chart {
   build<Context>({ initial, context, output, on, delays, finals }: Root<Context>): AnyStateMachine {
     const { definition } = this;
     const states: Record<string, unknown> = {};
-    const rootOn = this.#events(on);
-    for (const [name, node] of this.#nodes) if (node) states[name] = this.#state(node);
+    const rootOn = this.#events(on, '');
+    for (const [name, node] of this.#nodes) if (node) states[name] = this.#state(node, name);
     for (const [name, node] of Object.entries(finals)) {
       demand(!(name in states), this.#clash(name));
-      if (this.#targets.has(name)) states[name] = this.#state(node);
+      if (this.#targets.has(name)) states[name] = this.#state(node, name);
     }
     const config = {
       // A dot would break the ids of its states.
@@ -145,32 +145,37 @@ export class Chart {
     return machine;
   }
 
-  #state({ onEntry, entry, always, invoke, on, after, ...plain }: Node): object {
+  #state({ onEntry, entry, always, invoke, on, after, ...plain }: Node, source: string): object {
     const invokes = [invoke ?? []].flat().map(({ src, id = src, input, onDone, onError }) => ({
       src,
       id,
       input: input && ((args: XArgs) => input(this.#step(args) as never)),
-      onDone: this.#edges(onDone),
-      onError: this.#edges(onError),
+      onDone: this.#edges(onDone, source),
+      onError: this.#edges(onError, source),
     }));
     const parts = {
-      entry: onEntry ? this.#action(onEntry) : entry,
-      always: this.#edges(always),
-      on: this.#events(on),
-      after: this.#events(after),
+      entry: [onEntry && this.#action(onEntry), entry].filter(Boolean),
+      always: this.#edges(always, source),
+      on: this.#events(on, source),
+      after: this.#events(after, source),
     };
     return { ...plain, ...parts, invoke: invokes };
   }
 
-  #events(events: Record<string, Edge[]> | undefined): object | undefined {
-    return events && Object.fromEntries(Object.entries(events).map(([type, edges]) => [type, this.#edges(edges)]));
+  #events(events: Record<string, Edge[]> | undefined, source: string): object | undefined {
+    return (
+      events && Object.fromEntries(Object.entries(events).map(([type, edges]) => [type, this.#edges(edges, source)]))
+    );
   }
 
-  #edges(edges: Edge[] | undefined): object[] | undefined {
+  #edges(edges: Edge[] | undefined, source: string): object[] | undefined {
     return edges?.map(({ guard, target: to, updates, actions = [] }) => {
       const target = typeof to === 'function' ? to() : to;
       if (target) this.#targets.add(target.replace(/^\./, ''));
+      // XState would otherwise stay in a state that targets itself, and not start its actor again.
+      const reenter = target === source;
       return {
+        reenter,
         guard: guard && this.#guard(guard),
         target,
         actions: updates?.length ? [this.#action(updates), ...actions] : actions,

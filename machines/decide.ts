@@ -20,7 +20,7 @@ export interface DecideOptions<S = State>
 
 /**
  * For a hand-written machine to invoke: the model chooses one of the events that the machine's current state and its
- * guards allow, and that event is sent to the machine. Then it finishes, so `onDone` runs if the state is still active.
+ * guards allow, and that event is sent to the machine. `onDone` runs only if a rule or callback has stepped in instead.
  */
 export function decide(options: DecideOptions): Flow<never> {
   const chart = startFlow('decide', options, [...MODEL_OPTIONS, 'events'], decide);

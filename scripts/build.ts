@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { readFileSync, rmSync } from 'node:fs';
+import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { build } from 'esbuild';
 
 // The entry points are the package's exports: each one's source is where its declarations come from.
@@ -16,7 +16,7 @@ const entryPoints = Object.values<{ types?: string; default: string }>(exports).
 rmSync('dist', { recursive: true, force: true });
 // A few bundles import several times faster than a hundred modules.
 await build({
-  entryPoints,
+  entryPoints: entryPoints.filter((entry) => existsSync(entry.in)),
   outdir: 'dist',
   bundle: true,
   splitting: true,

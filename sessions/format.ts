@@ -57,10 +57,8 @@ export function isShared(key: string, userId: string | undefined): boolean {
   return key.startsWith('app:') || (userId !== undefined && key.startsWith('user:'));
 }
 
-export function stateOf(stored: StoredSession | undefined, { state }: SessionData): State {
-  return stored && Object.keys(stored.shared).length
-    ? Object.freeze({ ...frozen({ ...stored.shared }), ...state })
-    : state;
+export function stateOf(stored: StoredSession, { state }: SessionData): State {
+  return Object.keys(stored.shared).length ? Object.freeze({ ...frozen({ ...stored.shared }), ...state }) : state;
 }
 
 export function ownState(state: State, userId: string | undefined): State {

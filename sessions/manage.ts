@@ -62,8 +62,11 @@ export interface Sessions<S = State> {
 const MAX_ID_LENGTH = 256;
 
 export function checkedId(id: string, what: string): string {
-  if (typeof id === 'string' && id && id.length <= MAX_ID_LENGTH) return id;
-  throw new AgentError('invalid_input', `A ${what} is a string of 1 to ${MAX_ID_LENGTH} characters.`);
+  if (typeof id === 'string' && id && id.length <= MAX_ID_LENGTH && !/[\p{Cc}\p{Cs}]/u.test(id)) return id;
+  throw new AgentError(
+    'invalid_input',
+    `A ${what} is a string of 1 to ${MAX_ID_LENGTH} characters, none of them control characters.`,
+  );
 }
 
 export function demandOwner(stored: StoredSession, as: AsUser): void {

@@ -4,7 +4,7 @@ import { Turn } from '../actors/turn/turn.ts';
 import { definitionOf, demandOptions } from '../core/definition.ts';
 import { givenWrites } from '../core/draft.ts';
 import type { StreamEvent } from '../core/event.ts';
-import { importedHistory } from '../core/history.ts';
+import { importedHistory, userParts } from '../core/history.ts';
 import type { Message, UserMessage } from '../core/message.ts';
 import type { Result } from '../core/outcome.ts';
 import { NO_STATE, type State, withWrites } from '../core/state.ts';
@@ -59,7 +59,7 @@ async function once(
     history: history ? importedHistory(history) : [],
     limits: limitsOf(options),
   });
-  beginTurn(turn, message);
+  beginTurn(turn, userParts(message));
   const watch = watchOf(options, root, turn, listener);
   const stop = await new Drive(root, turn, { signal, watch, perform, streams: listener !== undefined }).run();
   return deliver(turn, wrapUp(turn, stop), watch);

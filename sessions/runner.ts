@@ -1,6 +1,8 @@
 import type { AnyStateMachine } from 'xstate';
-import { demandOptions } from '../core/definition.ts';
+import { definitionOf, demandOptions } from '../core/definition.ts';
+import { givenWrites } from '../core/draft.ts';
 import { demand, demandCount } from '../core/error.ts';
+import { userParts } from '../core/history.ts';
 import type { UserMessage } from '../core/message.ts';
 import type { Answer, Result } from '../core/outcome.ts';
 import type { State } from '../core/state.ts';
@@ -78,10 +80,13 @@ export function createRunner<M extends AnyStateMachine>(flow: M, options: Runner
   ): Promise<Result> {
     demandOptions(turn, TURN_OPTIONS, 'A turn');
     const { sessionId = crypto.randomUUID(), userId, state } = turn;
+    // Checked first, so that bad input neither creates a session nor voids its waits.
+    const parts = userParts(message);
+    const writes = state && givenWrites(state, definitionOf(flow)?.stateShape);
     if (userId !== undefined) checkedId(userId, 'userId');
     const admit = (stored: StoredSession | undefined): void => stored && demandOwner(stored, { userId });
-    return await holding(setup, sessionId, { signal, admit, userId }, (writer) =>
-      newTurn(setup, writer, message, state, { signal, listener }),
+    return await holding(setup, sessionId, { signal, admit, userId, creates: true }, (writer) =>
+      newTurn(setup, writer, parts, writes, { signal, listener }),
     );
   }
 

@@ -1,14 +1,12 @@
 import { STOPPED } from '../actors/turn/join.ts';
 import { beginTurn } from '../actors/turn/passage.ts';
 import { Turn, type TurnOptions } from '../actors/turn/turn.ts';
-import { definitionOf } from '../core/definition.ts';
-import { givenWrites } from '../core/draft.ts';
 import { AgentError, listed } from '../core/error.ts';
 import { isRecord } from '../core/json.ts';
 import type { Limits } from '../core/limits.ts';
-import type { UserMessage } from '../core/message.ts';
+import type { Part } from '../core/message.ts';
 import type { Answer, Result } from '../core/outcome.ts';
-import type { State } from '../core/state.ts';
+import type { Write } from '../core/state.ts';
 import { type Checkpoint, demandSameCharts, restoreTurn } from './checkpoint.ts';
 import { Drive, type Resumption, type Stop } from './drive.ts';
 import { changeOf, decode, encode, type SessionData, stateOf } from './format.ts';
@@ -33,33 +31,22 @@ export interface Caller {
 const DECLINED = 'The call was declined: the user went on without approving it. It was not run.';
 
 /** Starts a turn. A run that was paused or interrupted is closed first, and its waits are void. */
-export async function newTurn(
+export function newTurn(
   setup: Setup,
   writer: Writer,
-  message: UserMessage,
-  state: State | undefined,
+  parts: readonly Part[],
+  writes: Write[] | undefined,
   caller: Caller,
 ): Promise<Result> {
-  const begun = (data: SessionData): Turn => {
-    const turn = new Turn(turnOptions(writer.id, writer.userId, writer.stored, data, setup.limits));
-    beginTurn(turn, message);
-    if (state)
-      turn.ledger.apply({
-        type: 'write',
-        lane: '',
-        writes: givenWrites(state, definitionOf(setup.root.machine)?.stateShape),
-      });
-    return turn;
-  };
-  let data = decode(writer.stored);
-  // A message that is refused must not void the waits, so the turn is begun before they are.
-  let turn = begun(data);
+  const data = decode(writer.stored);
   if (data.run) {
-    await abandonRun(writer);
-    await writer.reread();
-    data = decode(writer.stored);
-    turn = begun(data);
+    return abandonRun(writer)
+      .then(() => writer.reread())
+      .then(() => newTurn(setup, writer, parts, writes, caller));
   }
+  const turn = new Turn(turnOptions(writer.stored as StoredSession, data, setup.limits));
+  beginTurn(turn, parts);
+  if (writes) turn.ledger.apply({ type: 'write', lane: '', writes });
   return play(setup, writer, turn, data, undefined, caller);
 }
 
@@ -108,17 +95,11 @@ export async function abandonRun(writer: Writer): Promise<void> {
 }
 
 export function unfinishedTurn(stored: StoredSession, data: SessionData, limits?: Limits): Turn | undefined {
-  return data.run && restoreTurn(data.run, stored.journal, turnOptions(stored.id, stored.userId, stored, data, limits));
+  return data.run && restoreTurn(data.run, stored.journal, turnOptions(stored, data, limits));
 }
 
-function turnOptions(
-  sessionId: string,
-  userId: string | undefined,
-  stored: StoredSession | undefined,
-  data: SessionData,
-  limits?: Limits,
-): TurnOptions {
-  return { state: stateOf(stored, data), history: stored?.history ?? [], limits, sessionId, userId };
+function turnOptions(stored: StoredSession, data: SessionData, limits?: Limits): TurnOptions {
+  return { state: stateOf(stored, data), history: stored.history, limits, sessionId: stored.id, userId: stored.userId };
 }
 
 async function play(

@@ -14,6 +14,8 @@ export interface Opening {
   signal?: AbortSignal;
   /** Throws if the caller may not have this session. It is asked before anything is written. */
   admit(stored: StoredSession | undefined): void;
+  /** Creates the session if it is new, before it is read: only then does it show the `user:` and `app:` keys. */
+  creates?: boolean;
   /** The owner, if the session is new. */
   userId?: string;
 }
@@ -51,7 +53,7 @@ export class Writer {
   }
 
   /** Waits for the session. If it resolves, call `close`. */
-  async open({ signal, admit, userId }: Opening): Promise<void> {
+  async open({ signal, admit, creates, userId }: Opening): Promise<void> {
     const { store, leaseMs } = this.#access;
     if (signal?.aborted) throw cancelled(signal);
     const waiting = this.#queue.get(this.id);
@@ -70,15 +72,17 @@ export class Writer {
         this.userId = stored ? stored.userId : userId;
         this.#revision = stored?.revision;
         this.#status = stored?.status ?? 'idle';
-        if (!leaseMs) return;
+        if (stored ? !leaseMs : !creates) return;
         const isFree = !stored || stored.leasedUntil <= Date.now();
         if (isFree && (await this.#try({}, this.#status, true))) break;
         await until(signal, (go) => void setTimeout(go, wait));
       }
+      if (!this.stored) this.stored = await store.read(this.id);
     } catch (error) {
       this.#leave();
       storeFailed(error);
     }
+    if (!leaseMs) return;
     const renew = (): unknown =>
       this.write({}).catch((error: AgentError) => error.code === 'stale_writer' && this.onLost?.(error));
     this.#heartbeat = setInterval(renew, leaseMs / 3);

@@ -1,2 +1,2 @@
 export { type Script, type ScriptedModel, scriptedModel } from './scripted-model.ts';
-export { storeContract } from './store-contract.ts';
+export { type StoreCase, storeContract } from './store-contract.ts';

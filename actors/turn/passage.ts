@@ -26,8 +26,7 @@ export interface FlowInput<S = State> {
 }
 
 /** Puts the user's message into a turn that has none yet. */
-export function beginTurn(turn: Turn, message: UserMessage): void {
-  const parts = userParts(message);
+export function beginTurn(turn: Turn, parts: Message['parts']): void {
   turn.progress.userText = userTextOf(parts);
   turn.ledger.apply({ type: 'say', lane: '', message: { role: 'user', parts } });
 }
@@ -44,7 +43,7 @@ export function enter(self: AnyActorRef, input: FlowInput | undefined, definitio
     const state = withWrites({}, givenWrites(input?.state ?? {}));
     place = new Place(new Turn({ state, history: importedHistory(input?.history ?? []) }), self, undefined, definition);
     place.check(givenWrites(state));
-    if (input?.message !== undefined) beginTurn(place.turn, input.message);
+    if (input?.message !== undefined) beginTurn(place.turn, userParts(input.message));
   }
   const { stateShape, kind } = definition;
   if (stateShape && stateShape !== place.up?.stateShape) place.write(defaults(stateShape, place.lane.state));

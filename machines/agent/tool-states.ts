@@ -2,6 +2,7 @@ import { sendParent } from 'xstate';
 import { type BatchCall, openBatch, type Settled } from '../../actors/batch.ts';
 import { runTool, toolTask } from '../../actors/run-tool.ts';
 import { refuseCall, steer } from '../../actors/steer.ts';
+import { leave } from '../../actors/turn/passage.ts';
 import { AgentError } from '../../core/error.ts';
 import type { Reply } from '../../core/reply.ts';
 import type { Tool } from '../../tools/tool.ts';
@@ -78,8 +79,7 @@ export function addToolStates(chart: Chart, { options, tools, calling, checking,
     'tooManyMistakes',
     ({ context, event }) => Boolean(event.output?.mistake) && context.repairs >= maxRepairs,
   );
-  const sendChoice = sendParent(({ event }: Moment<unknown, Settled>) => event.output?.event as { type: string });
-  const endings: Edge[] = chart.definition.kind === 'decide' ? [{ ...ENDS, guard: chose, actions: [sendChoice] }] : [];
+  const endings: Edge[] = chart.definition.kind === 'decide' ? [{ guard: chose, target: addChosen(chart) }] : [];
   if (tools.some((tool) => tool.machine) || hasToolHooks(options)) endings.push(BLOCKS);
   if (tools.some((tool) => !tool.control)) endings.push(ENDS);
   const on: Record<string, Edge[]> = {
@@ -107,4 +107,17 @@ export function addToolStates(chart: Chart, { options, tools, calling, checking,
     ? 'Runs the calls of the reply, all at once.'
     : 'Tells the model that this agent has no tools.';
   chart.add(calling, { description, on });
+}
+
+/** Not a final state: the done event would follow the choice, and reach whatever the parent had started next. */
+function addChosen(chart: Chart): string {
+  const conclude = update<AgentContext, Settled>('conclude', ({ context, event, place }) => {
+    leave(place, { ...context, ending: event.output?.ending }, {});
+    return undefined;
+  });
+  return chart.add(chart.reserve('chosen'), {
+    description: 'Has sent the chosen event to its parent.',
+    onEntry: [conclude],
+    entry: sendParent(({ event }: Moment<unknown, Settled>) => event.output?.event as { type: string }),
+  });
 }

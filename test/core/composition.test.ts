@@ -246,7 +246,7 @@ describe('history', () => {
     const { results, sent, session } = await chat({ compactAfter: 2, keep: 1, model }, 7);
     expect(results.map(({ usage }) => usage.modelCalls)).toEqual([2, 2, 2, 3, 2, 3, 2]);
     expect(sent).toEqual(['Summary of the conversation so far:\nsecond', 'm5', 'm6', 'm7']);
-    expect(textsOf(model.requests[1].contents)[0].match(/first|m\d/g)).toEqual(['first', 'm3', 'm4']);
+    expect(textsOf(model.requests[1].contents)[0].match(/first|\bm\d\b/g)).toEqual(['first', 'm3', 'm4']);
     expect(textsOf((await session.getSession('s')).history)).toContain('m1');
   });
 });

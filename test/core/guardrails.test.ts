@@ -34,7 +34,7 @@ describe('blockWords', () => {
     'New\r\n York',
     '파리에 가요',
     'Paris에 가요',
-    [[{ text: 'Hello' }, { text: 'in Paris' }]],
+    [{ text: 'Hello' }, { text: 'in Paris' }],
   ])('blocks %j with no model call', async (message) => {
     expect(await run(says('a', { beforeModel: noParis }), message)).toMatchObject({
       status: 'blocked',

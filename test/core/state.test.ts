@@ -4,7 +4,7 @@ import { describe, expect, test } from 'vitest';
 import * as z from 'zod';
 import { counted, expectPaired, failure, responsesOf, says, sleep, uses } from './kit.ts';
 
-const after = (ms, work) => async (context) => sleep(ms).then(() => work(context.state));
+const waiting = (ms, work) => async (context) => sleep(ms).then(() => work(context.state));
 const asTool = (name, work, options) => counted(name, (_, context) => work(context), options);
 const append = (item) => (state) => state.update('list', (list = []) => [...list, item]);
 const increment = (state) => state.set('n', (state.get('n') ?? 0) + 1);
@@ -33,22 +33,22 @@ describe.each([
   ],
 ])('concurrent %s', (_, together) => {
   test('append in declared order, whichever ends first', async () => {
-    const { state } = await run(together([after(10, append('a')), after(0, append('b'))]), 'Go');
+    const { state } = await run(together([waiting(10, append('a')), waiting(0, append('b'))]), 'Go');
     expect(state).toEqual({ list: ['a', 'b'] });
   });
 
   test('compose any updates', async () => {
-    const works = [(n) => n + 1, (n) => n * 10].map((change) => after(0, (state) => state.update('n', change)));
+    const works = [(n) => n + 1, (n) => n * 10].map((change) => waiting(0, (state) => state.update('n', change)));
     expect((await run(together(works), 'Go', { state: { n: 1 } })).state).toEqual({ n: 20 });
   });
 
   test('let the last blind set win', async () => {
-    const { state } = await run(together([after(10, (s) => s.set('k', 1)), after(0, (s) => s.set('k', 2))]), 'Go');
+    const { state } = await run(together([waiting(10, (s) => s.set('k', 1)), waiting(0, (s) => s.set('k', 2))]), 'Go');
     expect(state).toEqual({ k: 2 });
   });
 
   test('name a set that was based on a changed value', async () => {
-    const error = await failure(run(together([after(0, increment), after(0, increment)]), 'Go'));
+    const error = await failure(run(together([waiting(0, increment), waiting(0, increment)]), 'Go'));
     expect([error.code, error.message]).toEqual(['state_conflict', expect.stringContaining('"n"')]);
     expectPaired(error.result.messages);
   });
@@ -71,7 +71,7 @@ test.each([
   ],
 ])('across a pause, %s', async (_, gated, free, state) => {
   const runner = createRunner(
-    uses('a', [asTool('gated', after(0, gated), { needsApproval: true }), asTool('free', after(0, free))]),
+    uses('a', [asTool('gated', waiting(0, gated), { needsApproval: true }), asTool('free', waiting(0, free))]),
   );
   const { sessionId, pending } = await runner.run('Go');
   const result = await runner.resume(sessionId, { [pending[0].id]: { approved: true } }).catch((error) => error);
@@ -92,7 +92,7 @@ describe('scopes of keys', () => {
     for (const key of ['n', 'temp:n', 'user:n', 'app:n']) state.update(key, (n = 0) => n + 1);
     return state.get('temp:n');
   };
-  const counter = step({ name: 'count', run: after(1, count) });
+  const counter = step({ name: 'count', run: waiting(1, count) });
 
   test('are the turn, the session, the user and everyone', async () => {
     const runner = createRunner(counter);
@@ -111,7 +111,7 @@ describe('scopes of keys', () => {
 
   test('lose no update of concurrent sessions, with a default either', async () => {
     const typed = withState(z.object({ 'app:n': z.number().default(0) }));
-    const add = typed.step({ name: 'add', run: after(1, (state) => state.update('app:n', (n) => n + 1)) });
+    const add = typed.step({ name: 'add', run: waiting(1, (state) => state.update('app:n', (n) => n + 1)) });
     const runner = createRunner(add, { store: memoryStore() });
     await Promise.all(Array.from({ length: 10 }, () => runner.run('Go')));
     expect((await runner.createSession()).state).toEqual({ 'app:n': 10 });
@@ -119,7 +119,7 @@ describe('scopes of keys', () => {
 });
 
 test("a result and a session are the caller's own copies", async () => {
-  const runner = createRunner(step({ name: 's', run: after(0, append('a')) }));
+  const runner = createRunner(step({ name: 's', run: waiting(0, append('a')) }));
   (await runner.run('Go', { sessionId: 's' })).state.list.push('x');
   const session = await runner.getSession('s');
   session.state.list.push('y');
