@@ -1,5 +1,5 @@
 import { type Flow, run } from 'agentchart';
-import type { InspectionEvent } from 'xstate';
+import { trace } from 'agentchart/inspect';
 import endFromTool from './end-from-tool.ts';
 import finishAfterTool from './finish-after-tool.ts';
 import guardrail from './guardrail.ts';
@@ -11,7 +11,8 @@ await show('Finish after a tool', finishAfterTool, 'Tell team@example.com that t
 await show('End from inside a tool', endFromTool, 'I want to talk to a person.');
 
 async function show(title: string, flow: Flow, message: string): Promise<void> {
-  const inspect = (_: InspectionEvent): void => {};
-  const { text, status, usage } = await run(flow, message, { inspect });
-  console.log(title, text, status, usage.modelCalls);
+  const path = trace();
+  const { text, status, usage } = await run(flow, message, { inspect: path.inspect });
+  console.log(`\n${title}\n> ${message}\n${path}\n< ${text}`);
+  console.log(`${status}; model calls made: ${usage.modelCalls}, saved: ${usage.skippedModelCalls}`);
 }

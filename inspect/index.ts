@@ -1,0 +1,1 @@
+export { type Move, type Trace, trace } from './trace.ts';
