@@ -45,8 +45,14 @@ export type Flow<Output = unknown, S = State> = StateMachine<
 >;
 
 /** The type of `result.output` for a machine. */
-export type OutputOf<M extends AnyStateMachine> =
-  OutputFrom<M> extends Outcome<infer Output, unknown> ? Output : unknown;
+export type OutputOf<M extends AnyStateMachine> = OutputIn<OutputFrom<M>>;
+type OutputIn<O> = [O] extends [Outcome<infer Output, unknown>]
+  ? Output
+  : undefined extends O
+    ? unknown
+    : keyof O & ('text' | 'output' | 'ends') extends never
+      ? O
+      : unknown;
 
 /** The type of `result.state` for a machine. */
 export type StateOf<M extends AnyStateMachine> = OutputFrom<M> extends Outcome<unknown, infer S> ? S : State;

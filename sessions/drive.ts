@@ -97,7 +97,8 @@ export class Drive implements Host {
     turn.abort('error' in stop ? stop.error : undefined);
     this.#options.signal?.removeEventListener('abort', this);
     if (this.#timers) for (const timer of this.#timers) clearTimeout(timer);
-    this.#actor?.stop();
+    // Not at once: a listener may be cancelling from inside a transition.
+    if (stop.type !== 'ended') SETTLED.then(() => this.#actor?.stop());
     this.#resolve?.(stop);
   }
 

@@ -1,0 +1,170 @@
+import { agent, createRunner, memoryStore, run, step, stream } from 'agentchart';
+import { scriptedModel } from 'agentchart/testing';
+import { describe, expect, test } from 'vitest';
+import { collect, counted, dyingStore, failure, says, sleep, textsOf, uses } from './kit.ts';
+
+const slowEcho = () => {
+  const model = scriptedModel(({ contents }) => sleep(5).then(() => `seen ${contents.length}`));
+  return Object.assign(agent({ name: 'a', model }), { model });
+};
+
+describe.each([
+  ['its own memory', () => ({})],
+  ['a store', () => ({ store: memoryStore() })],
+])('a runner with %s', (_, options) => {
+  test('runs turns on one session in arrival order, each seeing the one before', async () => {
+    const runner = createRunner(slowEcho(), options());
+    await Promise.all(['1', '2', '3'].map((message) => runner.run(message, { sessionId: 's' })));
+    expect(textsOf((await runner.getSession('s')).history)).toEqual(['1', 'seen 1', '2', 'seen 3', '3', 'seen 5']);
+  });
+
+  test('cancels a turn that waits for the session at once, and writes nothing of it', async () => {
+    const runner = createRunner(slowEcho(), options());
+    const controller = new AbortController();
+    const order = [];
+    const turns = ['1', '2', '3'].map((message) =>
+      runner.run(message, { sessionId: 's', signal: message === '2' ? controller.signal : undefined }).then(
+        () => order.push(message),
+        ({ code }) => order.push(code),
+      ),
+    );
+    controller.abort();
+    await Promise.all(turns);
+    expect(order).toEqual(['cancelled', '1', '3']);
+    expect((await runner.getSession('s')).history).toHaveLength(4);
+  });
+
+  test("does not open one user's session as another", async () => {
+    const runner = createRunner(says('a'), options());
+    await runner.run('Mine', { sessionId: 's', userId: 'u' });
+    for (const as of [{ userId: 'v' }, { userId: undefined }]) {
+      const attempts = [
+        runner.run('Hi', { sessionId: 's', ...as }),
+        runner.getSession('s', as),
+        runner.resume('s', {}, as),
+        runner.abandon('s', as),
+        runner.deleteSession('s', as),
+        runner.forkSession('s', { turns: 1, ...as }),
+      ];
+      expect((await Promise.all(attempts.map(failure))).map(({ code }) => code)).toEqual(Array(6).fill('wrong_user'));
+    }
+    expect((await runner.getSession('s', { userId: 'u' })).history).toHaveLength(2);
+  });
+
+  test('lists, pages and deletes sessions', async () => {
+    const runner = createRunner(says('a'), options());
+    for (const sessionId of 'abcd') await runner.createSession({ sessionId, userId: sessionId === 'b' ? 'v' : 'u' });
+    const first = await runner.listSessions({ userId: 'u', limit: 2 });
+    await runner.deleteSession('a');
+    const rest = await runner.listSessions({ userId: 'u', limit: 2, after: first.next });
+    expect([first, rest].map(({ sessions, next }) => [sessions.map(({ id }) => id), next])).toEqual([
+      [['a', 'c'], 'c'],
+      [['d'], undefined],
+    ]);
+    expect([await runner.getSession('a'), (await failure(runner.createSession({ sessionId: 'b' }))).code]).toEqual([
+      undefined,
+      'session_exists',
+    ]);
+  });
+
+  test('forks a session with the history and state of an earlier turn', async () => {
+    const note = ({ state, userText }) => {
+      state.update('all', (all = []) => [...all, userText]);
+      state.set('last', userText === '3' ? undefined : userText);
+      return 'ok';
+    };
+    const runner = createRunner(step({ name: 's', run: note }), options());
+    await runner.createSession({ sessionId: 's', state: { last: 'none' } });
+    for (const message of '123') await runner.run(message, { sessionId: 's' });
+    const fork = await runner.forkSession('s', { turns: 2 });
+    expect([textsOf(fork.history), fork.state]).toEqual([['1', 'ok', '2', 'ok'], { all: ['1', '2'], last: '2' }]);
+    expect((await runner.forkSession(fork.id, { turns: 0 })).state).toEqual({ last: 'none' });
+    expect((await runner.run('4', { sessionId: fork.id })).state.all).toEqual(['1', '2', '4']);
+    expect((await runner.getSession('s')).state).toEqual({ all: ['1', '2', '3'] });
+  });
+});
+
+test('a session can start from a history, unless its calls and responses do not pair up', async () => {
+  const a = says('a');
+  const runner = createRunner(a);
+  const { id } = await runner.createSession({ history: [{ role: 'model', parts: [{ text: 'Welcome' }] }] });
+  await runner.run('Hi', { sessionId: id });
+  expect(textsOf(a.model.requests[0].contents)).toEqual(['Continue.', 'Welcome', 'Hi']);
+  const dangling = [{ role: 'model', parts: [{ functionCall: { name: 't' } }] }];
+  expect((await failure(runner.createSession({ history: dangling }))).code).toBe('invalid_input');
+});
+
+test.each([
+  [''],
+  ['  \n'],
+  [[]],
+  [[{}]],
+  [[{ functionResponse: { name: 't', response: {} } }]],
+  [undefined],
+  [{ text: 'Hi' }],
+])('the message %j is refused, and creates nothing', async (message) => {
+  const runner = createRunner(says('a'));
+  expect((await failure(runner.run(message))).code).toBe('invalid_input');
+  expect((await runner.listSessions()).sessions).toEqual([]);
+});
+
+test('a store that fails rejects the run before the next effect', async () => {
+  const t = counted('t');
+  const a = uses('a', [t]);
+  expect((await failure(createRunner(a, { store: dyingStore(memoryStore(), 2) }).run('Go'))).code).toBe('store_failed');
+  expect([a.model.requests.length, t.runs.length]).toEqual([1, 0]);
+});
+
+test('what a step writes does not grow with the turn or the history', async () => {
+  const store = memoryStore();
+  const sizes = [];
+  const measuring = {
+    ...store,
+    write(change) {
+      if (change.journal) sizes.push(JSON.stringify(change).length);
+      return store.write(change);
+    },
+  };
+  const model = scriptedModel(() => (model.requests.length < 100 ? { calls: [{ name: 't' }] } : 'Done'));
+  await createRunner(agent({ name: 'a', model, tools: [counted('t')] }), { store: measuring }).run('Go');
+  expect(Math.max(...sizes.slice(-4))).toBeLessThan(Math.max(...sizes.slice(2, 6)) + 20);
+});
+
+test('a session in a later format is refused, and left as it is', async () => {
+  const store = memoryStore();
+  const data = '{"format":2}';
+  await store.write({ head: { id: 's', revision: 'r', updatedAt: 0, status: 'idle', leasedUntil: 0 }, data });
+  expect((await failure(createRunner(says('a'), { store }).run('Hi', { sessionId: 's' }))).code).toBe('unknown_format');
+  expect((await store.read('s')).data).toBe(data);
+});
+
+describe('a stream', () => {
+  test('tells what happens in order, and ends with the result', async () => {
+    const events = await collect(stream(uses('a', [counted('t')]), 'Go'));
+    const round = ['model-call', 'model-result'];
+    expect(events.map(({ type }) => type)).toEqual([
+      'step-start',
+      ...round,
+      'tool-call',
+      'tool-result',
+      ...round,
+      'text-delta',
+      'step-end',
+      'result',
+    ]);
+  });
+
+  test('that is left early cancels the turn, and frees the session', async () => {
+    const a = uses('a', [counted('hang', () => new Promise(() => {}))]);
+    const runner = createRunner(a);
+    for await (const { type } of runner.stream('Go', { sessionId: 's' })) if (type === 'tool-call') break;
+    expect(await runner.getSession('s')).toMatchObject({ status: 'idle', history: { length: 3 } });
+    expect(a.model.requests).toHaveLength(1);
+  });
+});
+
+test('a signal that has aborted already starts nothing', async () => {
+  const a = says('a');
+  expect((await failure(run(a, 'Go', { signal: AbortSignal.abort() }))).code).toBe('cancelled');
+  expect(a.model.requests).toEqual([]);
+});
