@@ -1,0 +1,84 @@
+import { resolve } from 'node:path';
+import { parseArgs } from 'node:util';
+import { TABLES, TOOLKITS } from '../rows.js';
+import { stopDatabases } from './databases.js';
+import { FULL, measure, QUICK } from './measure.js';
+import { environment, tableOf, writeSection } from './report.js';
+import { installPeers, snapshot } from './setup.js';
+
+const HELP = `Usage: npm run bench -- [table or row ...] [options]
+
+  --only a,b   Only these toolkits: ${Object.keys(TOOLKITS).join(', ')}
+  --quick      A short warm-up and few samples: a check that it runs, not a measurement
+  --write      Put the tables into docs/performance.md
+  --profile    Leave <toolkit>.cpuprofile of the last row in this folder
+  --dist path  Measure this build instead of dist/
+
+${Object.entries(TABLES)
+  .map(([table, groups]) => `  ${table}: ${groups.flat().map((row) => row.id)}`.replaceAll(',', ' '))
+  .join('\n')}`;
+
+const flag = { type: 'boolean' };
+const text = { type: 'string' };
+const OPTIONS = { only: text, dist: text, quick: flag, write: flag, profile: flag, help: flag };
+
+/** The chosen tables, each as its groups of rows, each row with the chosen toolkits. */
+function choose(names, only) {
+  const all = Object.values(TABLES).flat(2);
+  const unknown = [
+    ...names.filter((name) => !Object.hasOwn(TABLES, name) && !all.some((row) => row.id === name)),
+    ...only.filter((name) => !Object.hasOwn(TOOLKITS, name)),
+  ];
+  if (unknown.length) throw new Error(`Unknown: ${unknown.join(', ')}\n\n${HELP}`);
+  const chosenOf = (table, rows) =>
+    rows
+      .filter((row) => !names.length || names.includes(table) || names.includes(row.id))
+      .map((row) => ({ ...row, toolkits: row.toolkits.filter((name) => only.includes(name)) }))
+      .filter((row) => row.toolkits.length);
+  return Object.entries(TABLES)
+    .map(([table, groups]) => [table, groups.map((rows) => chosenOf(table, rows)).filter((rows) => rows.length)])
+    .filter(([, groups]) => groups.length);
+}
+
+async function main() {
+  const { values, positionals } = parseArgs({ options: OPTIONS, allowPositionals: true });
+  const { only, dist, quick, write, profile, help } = values;
+  if (help) return console.log(HELP);
+  const tables = choose(positionals, only?.split(',') ?? Object.keys(TOOLKITS));
+  if (write && (quick || only || profile || positionals.some((name) => !Object.hasOwn(TABLES, name))))
+    throw new Error('--write takes whole tables, measured in full: no rows, --only, --quick or --profile.');
+  installPeers();
+  const settings = { ...(quick ? QUICK : FULL), profile, folder: snapshot(dist && resolve(dist)) };
+  console.log(environment());
+  if (quick) console.log('\nQuick mode: the toolkits are not warm, so these figures are not comparable.');
+
+  for (const [table, groups] of tables) {
+    const results = [];
+    for (const rows of groups) {
+      console.error(`${Math.round(process.uptime())} s: ${rows.map((row) => row.id).join(', ')}`);
+      results.push(...(await measure(rows, settings)));
+    }
+    const errors = results.flatMap(({ row, cells }) =>
+      Object.entries(cells).flatMap(([name, { error }]) => (error ? `${row.id}, ${name}: ${error}` : [])),
+    );
+    const markdown = tableOf(results);
+    console.log(`\n## ${table}\n\n${markdown}\n`);
+    if (errors.length) {
+      console.error(errors.join('\n\n'));
+      process.exitCode = 1;
+    } else if (write) {
+      writeSection(table, markdown);
+      writeSection('environment', environment());
+    }
+  }
+  console.error(`Done in ${Math.round(process.uptime())} s.`);
+}
+
+try {
+  await main();
+} catch (error) {
+  console.error(error.message);
+  process.exitCode = 1;
+} finally {
+  await stopDatabases();
+}

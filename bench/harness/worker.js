@@ -1,0 +1,78 @@
+// One toolkit's process. A toolkit exports a function for each task: `task(script, row)` builds the flow and gives
+// `open`; `open()` makes fresh sessions and gives `turn`; `turn()` gives the answer. Only `turn` is timed.
+import assert from 'node:assert/strict';
+import { setTimeout } from 'node:timers/promises';
+import { serveGemini } from './gemini-server.js';
+import { Script } from './script.js';
+
+const toolkit = await import(process.argv[2]);
+let row;
+let script;
+let open;
+let turn;
+let turnsLeft;
+
+async function reopen() {
+  turn = await open();
+  // A stored conversation may grow by a tenth. Its first turn, which fills caches, is measured by rows of its own.
+  turnsLeft = row.history ? row.history / 20 : 1000;
+  if (row.history && toolkit.keepsHistory?.(row)) script.check(await turn());
+}
+
+const commands = {
+  async prepare(given) {
+    row = given;
+    script = new Script(row);
+    open = await toolkit[row.task](script, { ...row, baseUrl: row.gemini && (await serveGemini(script)) });
+    turnsLeft = 0;
+  },
+
+  /** Runs turns for `ms`, and gives their mean in milliseconds, which takes in garbage collection. */
+  async time(ms) {
+    const end = performance.now() + ms;
+    let [total, turns, stop] = [0, 0, 0];
+    do {
+      if (turnsLeft === 0) await reopen();
+      turnsLeft--;
+      const start = performance.now();
+      const answer = await turn();
+      stop = performance.now();
+      total += (row.measure === 'firstToken' ? script.firstTokenAt : stop) - start;
+      turns++;
+      script.check(answer);
+    } while (stop < end);
+    return total / turns / (row.per ?? 1);
+  },
+
+  /** Gives the bytes that each run holds while all of them wait for the model. */
+  async heap() {
+    await reopen();
+    const before = await heapUsed();
+    const { promise, resolve } = Promise.withResolvers();
+    script.gate = promise;
+    const runs = Array.from({ length: row.atOnce }, () => turn());
+    while (script.modelCalls < row.atOnce) await Promise.race([setTimeout(10), ...runs.slice(0, 1)]);
+    const during = await heapUsed();
+    script.gate = undefined;
+    resolve();
+    for (const answer of await Promise.all(runs)) assert.equal(answer, script.answer);
+    assert.equal(script.modelCalls, row.atOnce);
+    script.modelCalls = 0;
+    return (during - before) / row.atOnce;
+  },
+};
+
+async function heapUsed() {
+  await setTimeout(10);
+  globalThis.gc();
+  return process.memoryUsage().heapUsed;
+}
+
+process.on('message', ({ command, argument }) =>
+  commands[command](argument).then(
+    (value) => process.send({ value }),
+    (error) => process.send({ error: error.stack ?? String(error) }),
+  ),
+);
+process.on('disconnect', () => process.exit());
+process.send({});

@@ -1,0 +1,111 @@
+/** By the name of their file in toolkits/. A floor is not a peer: it shows what the layer under agentchart costs. */
+export const TOOLKITS = {
+  agentchart: { title: 'agentchart', imports: ['agentchart'] },
+  adk: { title: 'ADK', isPeer: true, imports: ['@google/adk'] },
+  ai: { title: 'AI SDK', isPeer: true, imports: ['ai'] },
+  langchain: { title: 'LangChain', isPeer: true, imports: ['langchain'] },
+  openai: { title: 'OpenAI Agents', isPeer: true, imports: ['@openai/agents'] },
+  mastra: { title: 'Mastra', isPeer: true, imports: ['@mastra/core/agent', '@mastra/core/tools'] },
+  xstate: { title: 'Bare XState', imports: ['xstate'] },
+  genai: { title: 'Bare Gemini SDK' },
+};
+
+const ALL = ['agentchart', 'adk', 'ai', 'langchain', 'openai', 'mastra'];
+const GEMINI = { gemini: true, toolkits: ['agentchart', 'adk', 'ai', 'genai'] };
+const TOOL_TURN = { tools: 1, steps: 1 };
+
+const count = (size) => size.toLocaleString('en');
+const row = (id, title, work) => ({ id, title, task: 'chat', toolkits: ALL, ...work });
+const core = (id, title, target, work) => [row(id, title, { target, toolkits: [...ALL, 'xstate'], ...work })];
+
+/** A row at each size. Each after the first is also held against the one before it. */
+function sized(id, sizes, title, work) {
+  return sizes.map((size, index) => {
+    const before = sizes[index - 1];
+    const growsFrom = before && { id: `${id}-${before}`, by: size / before };
+    return row(`${id}-${size}`, title(count(size)), { growsFrom, ...work(size) });
+  });
+}
+
+function stored(store, name) {
+  const on = { store, toolkits: ['agentchart', 'langchain'] };
+  const synced = row('sqlite-synced', `${name}: tool turn, both syncing every step`, {
+    ...on,
+    ...TOOL_TURN,
+    synced: true,
+  });
+  const turnOn = (size) => `${name}: turn on ${size} messages`;
+  return [
+    row(`${store}-tool`, `${name}: tool turn`, { ...on, ...TOOL_TURN }),
+    ...(store === 'sqlite' ? [synced] : []),
+    ...sized(store, [100, 10_000], turnOn, (history) => ({ ...on, history })),
+    ...sized(
+      `${store}-cold`,
+      [100, 10_000],
+      (size) => `${turnOn(size)}, nothing cached`,
+      (history) => ({ ...on, history, cold: true }),
+    ),
+  ];
+}
+
+/** Each table is a list of groups. The rows of a group share one process for each toolkit. */
+export const TABLES = {
+  core: [
+    core('text', 'Text turn', 2),
+    core('tool', 'Tool turn', 2, TOOL_TURN),
+    core('pipeline', 'Two-agent finish-after-tool pipeline', 2, { task: 'pipeline', ...TOOL_TURN }),
+    core('loop-20', '20-step tool loop', 2, { tools: 1, steps: 20 }),
+    core('loop-200', '200-step tool loop', 3, { tools: 1, steps: 200, growsFrom: { id: 'loop-20', by: 10 } }),
+    core('history', 'A turn on 10,000 messages', 5, { history: 10_000, toolkits: ALL }),
+    core('heap', 'Heap per run in flight, 2,000 at once', 2, { measure: 'heap', tools: 1, atOnce: 2000 }),
+    core('import', 'Cold import, zod included', 1.5, { measure: 'import' }),
+  ],
+  streaming: [
+    [
+      row('first-token', 'Time to first token', { task: 'stream', chunks: 10, measure: 'firstToken' }),
+      ...[100, 1000].map((chunks) =>
+        row(`chunks-${chunks}`, `Per chunk, reply of ${count(chunks)}`, { task: 'stream', chunks, per: chunks }),
+      ),
+    ],
+  ],
+  gemini: [
+    [
+      row('gemini-tool', 'Tool turn (two requests)', { ...GEMINI, ...TOOL_TURN }),
+      ...sized(
+        'gemini-history',
+        [100, 1000],
+        (size) => `Turn on ${size} messages`,
+        (history) => ({ ...GEMINI, history }),
+      ),
+    ],
+    [
+      row('gemini-first-token', 'Time to first token', {
+        ...GEMINI,
+        task: 'stream',
+        chunks: 10,
+        measure: 'firstToken',
+      }),
+      ...sized(
+        'gemini-chunks',
+        [100, 1000],
+        (size) => `Streamed reply of ${size} chunks`,
+        (chunks) => ({ ...GEMINI, task: 'stream', chunks }),
+      ),
+    ],
+  ],
+  stores: [stored('sqlite', 'SQLite'), stored('postgres', 'PostgreSQL')],
+  width: [
+    sized(
+      'branches',
+      [100, 1000],
+      (size) => `${size} parallel branches`,
+      (branches) => ({ task: 'branches', branches }),
+    ),
+    sized(
+      'tools',
+      [200, 2000],
+      (size) => `Tool turn with ${size} tools`,
+      (tools) => ({ tools, steps: 1 }),
+    ),
+  ],
+};
