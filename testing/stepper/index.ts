@@ -1,0 +1,199 @@
+import type { AnyEventObject, AnyStateMachine, SnapshotFrom } from 'xstate';
+import { demandOptions } from '../../core/definition.ts';
+import { AgentError } from '../../core/error.ts';
+import type { UserMessage } from '../../core/message.ts';
+import type { StateOf } from '../../machines/flow.ts';
+import type { ResultOf } from '../../sessions/run.ts';
+import { errorOf, isFailure, type ModelReply, responseTo } from '../scripted-reply.ts';
+import { copyOf, type Trail } from '../trail.ts';
+import type { AskedEffect, Which } from './effects.ts';
+import { type GivenOptions, SteppedSession } from './session.ts';
+import type { AskedAction, Doings } from './stand-ins.ts';
+
+export type { AskedAction, AskedEffect, Doings, GivenOptions, Which };
+
+type Input = (session: SteppedSession) => void;
+
+/** A session that has been given some inputs, and the source of its random numbers. */
+interface Live {
+  session: SteppedSession;
+  random(): number;
+}
+
+const WHICH = ['agent', 'nth'];
+const CODE = ['tool', 'step', 'callback', 'actor'] as const;
+const DECISIONS = ['approval', 'interrupted'] as const;
+
+/**
+ * Starts a flow on a message and runs it until it needs something. No model, tool, step, callback or timer runs: the
+ * test says how each comes out. A hand-written machine that is given no message runs as under `createActor`.
+ */
+export function given<M extends AnyStateMachine>(
+  flow: M,
+  message?: UserMessage,
+  options: GivenOptions<StateOf<M>> = {},
+): Stepper<M> {
+  demandOptions(options, ['state', 'history', 'limits', 'input'], 'given');
+  const start = (): Live => {
+    const random = seeded();
+    return { random, session: withRandom(random, () => new SteppedSession(flow, message, options as GivenOptions)) };
+  };
+  return new Stepper(start, [], start(), 0, 0);
+}
+
+/**
+ * A flow at rest. It never changes: each method gives the next stepper, so one can be continued in several ways.
+ * Answering what is not being waited for throws, and says what is.
+ */
+export class Stepper<M extends AnyStateMachine = AnyStateMachine> {
+  /** The active states as `machine.state`, the outermost first. */
+  readonly states: string[];
+  /** The guards that the latest input made fire, in order. */
+  readonly guards: string[];
+  /** What is being waited for. */
+  readonly effects: AskedEffect[];
+  /** The custom actions of hand-written machines that the latest input asked for. They are not run. */
+  readonly actions: AskedAction[];
+  /** What `run` would resolve with, once the turn has ended or paused. */
+  readonly result: ResultOf<M> | undefined;
+  /** What `run` would reject with. */
+  readonly error: AgentError | undefined;
+  /** XState's snapshot of the outermost machine. */
+  readonly snapshot: SnapshotFrom<M>;
+  /** What the turn has been through. */
+  readonly trail: Trail;
+  /** The model calls that the turn has asked for, by agent. */
+  readonly modelCalls: Record<string, number> = {};
+  readonly #description: string;
+  readonly #start: () => Live;
+  readonly #inputs: readonly Input[];
+  /** The first continuation takes it over. Any other plays the inputs again. */
+  #live: Live | undefined;
+
+  constructor(start: () => Live, inputs: readonly Input[], live: Live, movesBefore: number, actionsBefore: number) {
+    const { session } = live;
+    const { trail, open, actions, root, turns } = session.simulation;
+    this.states = session.states;
+    this.guards = trail.moves.slice(movesBefore).flatMap(({ guard }) => guard ?? []);
+    this.effects = open.map(({ effect }) => effect);
+    this.actions = actions.slice(actionsBefore);
+    this.result = session.result as ResultOf<M> | undefined;
+    this.error = session.error;
+    this.snapshot = root.getSnapshot();
+    this.trail = copyOf(trail);
+    for (const [agent, { modelCalls }] of [...turns].flatMap(({ progress }) => Object.entries(progress.usage.byAgent)))
+      this.modelCalls[agent] = (this.modelCalls[agent] ?? 0) + modelCalls;
+    this.#description = session.describe();
+    this.#start = start;
+    this.#inputs = inputs;
+    this.#live = live;
+  }
+
+  /** The model gives text, calls or an error. */
+  reply(reply: ModelReply, which: Which = {}): Stepper<M> {
+    demandOptions(which, WHICH, 'reply');
+    return this.#next((session) => {
+      const call = session.find({ kinds: ['model'], ...which });
+      if (isFailure(reply)) call.reject?.(errorOf(reply));
+      else call.resolve(responseTo(reply));
+    });
+  }
+
+  /** The tool, step, callback or hand-written machine's actor with this name returns `value`. */
+  resolve(name: string, value?: unknown, options: Doings<StateOf<M>> & Which = {}): Stepper<M> {
+    demandOptions(options, [...WHICH, 'state', 'ends', 'blocks', 'reply'], 'resolve');
+    return this.#next((session) => session.find({ ...options, kinds: CODE, name }).resolve(value, options as Doings));
+  }
+
+  /** The tool, step, callback or actor with this name throws. A string is the message of an `Error`. */
+  reject(name: string, error: unknown, which: Which = {}): Stepper<M> {
+    demandOptions(which, WHICH, 'reject');
+    const thrown = typeof error === 'string' ? new Error(error) : error;
+    return this.#next((session) => session.find({ ...which, kinds: CODE, name }).reject?.(thrown));
+  }
+
+  /** A person approves the call of a tool, with other arguments if `args` is given. */
+  approve(tool?: string, options: Which & { args?: Record<string, unknown> } = {}): Stepper<M> {
+    demandOptions(options, [...WHICH, 'args'], 'approve');
+    const answer = { approved: true, args: options.args };
+    return this.#next((session) => session.find({ ...options, kinds: DECISIONS, name: tool }).resolve(answer));
+  }
+
+  /** A person denies the call of a tool. */
+  deny(tool?: string, options: Which & { reason?: string } = {}): Stepper<M> {
+    demandOptions(options, [...WHICH, 'reason'], 'deny');
+    const answer = { approved: false, reason: options.reason };
+    return this.#next((session) => session.find({ ...options, kinds: DECISIONS, name: tool }).resolve(answer));
+  }
+
+  /** The user answers an `ask`. */
+  answer(value: unknown, which: Which = {}): Stepper<M> {
+    demandOptions(which, WHICH, 'answer');
+    return this.#next((session) => session.find({ ...which, kinds: ['input'] }).resolve({ value }));
+  }
+
+  /** Time passes: `ms`, or else up to the next timer. Calls that outlast their `timeoutMs` time out. */
+  wait(ms?: number): Stepper<M> {
+    if (ms !== undefined && !(ms >= 0 && Number.isFinite(ms)))
+      throw new AgentError('invalid_input', `wait takes milliseconds from 0 up, not ${ms}.`);
+    const timers = this.effects.flatMap((effect) => (effect.kind === 'timer' ? effect.ms : []));
+    if (ms === undefined && !timers.length) throw new AgentError('not_pending', `No timer is running. ${this}`);
+    return this.#next((session) => session.simulation.advance(ms ?? Math.min(...timers)));
+  }
+
+  /** A hand-written machine, at any depth, gets an event of its own. */
+  send(event: AnyEventObject): Stepper<M> {
+    if (typeof event?.type !== 'string')
+      throw new AgentError('invalid_input', "An event is an object: { type: 'go' }.");
+    return this.#next((session) => session.send(event));
+  }
+
+  /** The user starts the next turn, with the history and state that this one left. */
+  say(message: UserMessage): Stepper<M> {
+    return this.#next((session) => session.nextTurn(message));
+  }
+
+  /** What it waits for, and the path that it has taken. */
+  toString(): string {
+    return this.#description;
+  }
+
+  #next(input: Input): Stepper<M> {
+    const live = this.#live ?? this.#inputs.reduce(play, this.#start());
+    this.#live = undefined;
+    const { simulation } = live.session;
+    const before = [simulation.trail.moves.length, simulation.actions.length] as const;
+    play(live, input);
+    const [moves, actions] = live.session.simulation === simulation ? before : [0, 0];
+    return new Stepper(this.#start, [...this.#inputs, input], live, moves, actions);
+  }
+}
+
+function play(live: Live, input: Input): Live {
+  withRandom(live.random, () => {
+    input(live.session);
+    live.session.simulation.drain();
+  });
+  return live;
+}
+
+/** Ids and the jitter of retries come from `Math.random`, so it is replaced for the length of one synchronous call. */
+function withRandom<T>(random: () => number, work: () => T): T {
+  const original = Math.random;
+  Math.random = random;
+  try {
+    return work();
+  } finally {
+    Math.random = original;
+  }
+}
+
+/** The Lehmer generator. */
+function seeded(): () => number {
+  const modulus = 2 ** 31 - 1;
+  let seed = 1;
+  return () => {
+    seed = (seed * 48_271) % modulus;
+    return seed / modulus;
+  };
+}

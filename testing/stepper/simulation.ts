@@ -1,0 +1,237 @@
+import { type AnyActorRef, type AnyStateMachine, createActor, type InspectionEvent, toObserver } from 'xstate';
+import type { ActInput } from '../../actors/act.ts';
+import type { Job } from '../../actors/effect.ts';
+import { parseArgs } from '../../actors/run-tool.ts';
+import { isThenable, type Task, timedOut } from '../../actors/task.ts';
+import { adopt } from '../../actors/turn/adopt.ts';
+import { findPlace, placeOf } from '../../actors/turn/place.ts';
+import type { Host, Turn } from '../../actors/turn/turn.ts';
+import { definitionOf, isMachine, nameOf } from '../../core/definition.ts';
+import { AgentError, toAgentError } from '../../core/error.ts';
+import type { ModelRequest } from '../../core/model.ts';
+import type { Answer, Pending } from '../../core/outcome.ts';
+import { timersOf } from '../../sessions/checkpoint.ts';
+import type { Stop } from '../../sessions/drive.ts';
+import { wrapUp } from '../../sessions/play.ts';
+import { copyOf, follow, type LiveActor, type Trail } from '../trail.ts';
+import type { AskedEffect } from './effects.ts';
+import { type AskedAction, acted, actorName, type Doings, disarm, settle, toolOf } from './stand-ins.ts';
+
+/** An effect that is being waited for, and the ways to end it. */
+export interface Open {
+  effect: AskedEffect;
+  resolve(value: unknown, doings?: Doings): void;
+  reject?(error: unknown): void;
+}
+
+interface Asked extends Open {
+  isOver(): boolean;
+  /** When it ends by itself, and how. */
+  due?: { at: number; fire(): void };
+}
+
+type AnyJob = Job<never, never>;
+type Handlers = [onValue: (value: unknown) => void, onError: (error: unknown) => void];
+
+const MAX_TIMERS = 10_000;
+
+/**
+ * The real actors of one turn, with a host and a clock that do nothing until they are told to. With no turn, the root
+ * runs as under `createActor`, and each agent that it invokes has a turn of its own.
+ */
+export class Simulation {
+  readonly turn: Turn | undefined;
+  readonly turns: Set<Turn> = new Set();
+  readonly trail: Trail = copyOf();
+  readonly actions: AskedAction[] = [];
+  readonly root: AnyActorRef;
+  stop: Stop | undefined;
+  readonly #asked = new Set<Asked>();
+  readonly #ready: (() => void)[] = [];
+  readonly #working = new WeakSet<AnyJob>();
+  readonly #host: Host;
+  #now = 0;
+
+  constructor(machine: AnyStateMachine, turn: Turn | undefined, input: unknown, watchers: Inspector[]) {
+    const watch = follow(this.trail);
+    const inspectors = [watch.inspect, ...watchers].map((inspect) => toObserver(inspect));
+    this.turn = turn;
+    this.#host = {
+      ready: () => thenable((go) => this.#ready.push(go as () => void)),
+      perform: (task, given, job) => this.#perform(task, given, job as AnyJob),
+      around: watch.around,
+    };
+    if (turn) this.turns.add(Object.assign(turn, { host: { ...this.#host, changed() {} } }));
+    const inspect = (event: InspectionEvent): void => {
+      for (const inspector of inspectors) inspector.next?.(event);
+      this.#inspect(event);
+    };
+    const name = nameOf(machine);
+    this.root = createActor(machine, { id: name, clock: this, input, inspect, logger() {} });
+    const fail = (error: unknown): void =>
+      this.#end({ type: 'failed', error: toAgentError(error, 'step_failed', `"${name}"`) });
+    const complete = (): void => {
+      const { output } = this.root.getSnapshot();
+      try {
+        if (turn)
+          this.#end({ type: 'ended', outcome: definitionOf(machine) ? output : adopt(placeOf(this.root), output) });
+      } catch (error) {
+        fail(error);
+      }
+    };
+    this.root.subscribe({ complete, error: fail });
+    this.root.start();
+    this.drain();
+  }
+
+  get pending(): Pending[] {
+    return this.#jobs.flatMap(({ waiting }) => waiting?.pending ?? []);
+  }
+
+  /** In the order in which they were asked for, and then the waits for a person. */
+  get open(): Open[] {
+    if (this.stop) return [];
+    return [...this.#live, ...this.#jobs.flatMap(waitOf)];
+  }
+
+  /** Lets every effect that has been started go on until it needs something. */
+  drain(): void {
+    for (let go = this.#ready.shift(); go; go = this.#ready.shift()) go();
+    const adrift = this.#jobs.find((job) => !job.waiting && !this.#working.has(job));
+    if (!adrift) return;
+    const problem = `A schema of "${adrift.agent}" is asynchronous, so it cannot be stepped`;
+    throw new AgentError('invalid_input', `${problem}. Test this call with run() and scriptedModel().`);
+  }
+
+  /** Fires the timers and timeouts of the next `ms`, in order. */
+  advance(ms: number): void {
+    const until = this.#now + ms;
+    for (let fired = 0; !this.stop; fired++) {
+      const [next] = this.#live.flatMap(({ due }) => (due && due.at <= until ? due : [])).sort((a, b) => a.at - b.at);
+      if (!next) break;
+      if (fired === MAX_TIMERS)
+        throw new AgentError('limit_exceeded', `More than ${MAX_TIMERS} timers fire within ${ms} ms. Wait less.`);
+      this.#now = next.at;
+      next.fire();
+      this.drain();
+    }
+    this.#now = until;
+  }
+
+  setTimeout(elapse: () => void, ms: number): Asked {
+    const agent = machineName(timersOf(this.root).at(-1)?.source);
+    const at = this.#now + ms;
+    const left = (): number => at - this.#now;
+    const fire = (): void => {
+      this.#asked.delete(timer);
+      elapse();
+    };
+    const timer: Asked = {
+      get effect() {
+        return { kind: 'timer', agent, name: 'timer', ms: left() } as const;
+      },
+      resolve: fire,
+      isOver: () => false,
+      due: { at, fire },
+    };
+    this.#asked.add(timer);
+    return timer;
+  }
+
+  clearTimeout(timer: Asked): void {
+    this.#asked.delete(timer);
+  }
+
+  get #jobs(): AnyJob[] {
+    return [...this.turns].flatMap(({ jobs }) => [...jobs]);
+  }
+
+  get #live(): Asked[] {
+    for (const asked of this.#asked) if (asked.isOver()) this.#asked.delete(asked);
+    return [...this.#asked];
+  }
+
+  #end(stop: Stop): void {
+    if (this.stop) return;
+    for (const turn of this.turns) turn.abort();
+    this.stop = this.turn ? wrapUp(this.turn, stop) : stop;
+  }
+
+  #inspect(event: InspectionEvent): void {
+    const actor = event.actorRef as LiveActor;
+    if (event.type === '@xstate.actor' && disarm(actor, (action) => this.actions.push(action))) {
+      this.#asked.add({
+        effect: {
+          kind: 'actor',
+          agent: machineName(actor._parent),
+          name: actorName(actor),
+          input: actor.options.input,
+        },
+        resolve: (output) => settle(actor, { status: 'done', output }),
+        reject: (error) => settle(actor, { status: 'error', error }),
+        isOver: () => !isRunning(actor),
+      });
+    }
+    // An agent that begins a turn of its own is sent its first event before any of its effects starts.
+    const own = event.type === '@xstate.event' && !this.turn ? findPlace(actor)?.turn : undefined;
+    if (own) this.turns.add(Object.assign(own, { host: this.#host }));
+  }
+
+  #perform(task: Task, input: unknown, job: AnyJob): unknown {
+    const { kind, name } = task;
+    const { args } = input as { args: Record<string, unknown> };
+    if (kind === 'tool') {
+      const parsed = parseArgs(toolOf(job.place, name), args);
+      if (isThenable(parsed)) return thenable(() => {});
+      // The task refuses them before it reaches the tool's own code.
+      if (parsed.problem) return task.run(input, job);
+    }
+    const details = kind === 'model' ? { request: input as ModelRequest } : kind === 'tool' ? { args } : {};
+    const listeners: Handlers[] = [];
+    const end = (how: 0 | 1, value: unknown): void => {
+      this.#asked.delete(asked);
+      for (const handlers of listeners) handlers[how](value);
+    };
+    const asked: Asked = {
+      effect: { kind, agent: job.agent, name, ...details } as AskedEffect,
+      resolve: (value, doings = {}) =>
+        end(0, kind === 'model' ? value : acted(task, input as ActInput, job, value, doings)),
+      reject: (error) => end(1, error),
+      isOver: () => job.ended,
+      due: { at: this.#now + task.timeoutMs, fire: () => end(1, timedOut(task)) },
+    };
+    this.#asked.add(asked);
+    this.#working.add(job);
+    return thenable((...handlers) => listeners.push(handlers));
+  }
+}
+
+export type Inspector = Parameters<typeof toObserver<InspectionEvent>>[0];
+
+/** What a host hands to effects in place of a promise, so that they go on within the same call. */
+function thenable(then: (...handlers: Handlers) => void): PromiseLike<unknown> {
+  return { then } as unknown as PromiseLike<unknown>;
+}
+
+function waitOf({ waiting }: AnyJob): Open[] {
+  if (!waiting) return [];
+  const { pending } = waiting;
+  const { kind, agent } = pending;
+  const effect: AskedEffect =
+    kind === 'input'
+      ? { kind, agent, name: agent, question: pending.question }
+      : { kind, agent, name: pending.tool, args: pending.args ?? {} };
+  return [{ effect, resolve: (answer) => waiting.check(answer as Answer)() }];
+}
+
+function machineName(actor: AnyActorRef | undefined): string {
+  const logic = (actor as LiveActor | undefined)?.logic;
+  return isMachine(logic) ? nameOf(logic) : '';
+}
+
+/** An actor that its parent left before starting it is never stopped, so its own status does not tell. */
+function isRunning(actor: AnyActorRef): boolean {
+  const { _parent: parent } = actor;
+  if (actor.getSnapshot().status !== 'active') return false;
+  return !parent || (Object.values(parent.getSnapshot().children ?? {}).includes(actor) && isRunning(parent));
+}

@@ -1,0 +1,94 @@
+import type { ActorLogic, AnyActorScope, AnyEventObject, Snapshot } from 'xstate';
+import { Act, type Acted, type ActInput } from '../../actors/act.ts';
+import type { Job } from '../../actors/effect.ts';
+import type { Task } from '../../actors/task.ts';
+import type { Place } from '../../actors/turn/place.ts';
+import { definitionOf, isMachine } from '../../core/definition.ts';
+import type { Scope } from '../../core/outcome.ts';
+import type { State } from '../../core/state.ts';
+import type { Tool } from '../../tools/tool.ts';
+import type { LiveActor } from '../trail.ts';
+
+// What takes the place of users' effect code while a flow is stepped.
+
+/** What a tool, step or callback does besides returning a value. */
+export interface Doings<S = State> {
+  /** The keys that it sets. */
+  state?: Partial<S>;
+  /** It calls `end` with this scope. */
+  ends?: Scope;
+  /** It calls a callback's `block`. */
+  blocks?: boolean;
+  /** The reply of that ending. */
+  reply?: string;
+}
+
+/** A custom action of a hand-written machine, which was asked for and not run. */
+export interface AskedAction {
+  type: string;
+  params?: unknown;
+}
+
+export function toolOf({ definition }: Place, name: string): Tool {
+  const options = definition?.options as Tool & { tools?: Tool[] };
+  return options.tools?.find((tool) => tool.name === name) ?? options;
+}
+
+/** The output of a task whose code did `doings` and returned `value`, made by the context that the code would get. */
+export function acted(
+  { kind, name }: Task,
+  input: ActInput,
+  job: Job<never, never>,
+  value: unknown,
+  doings: Doings,
+): Acted {
+  const { state = {}, ends, blocks, reply } = doings;
+  const tool = kind === 'tool' ? toolOf(job.place, name) : undefined;
+  const by = tool ? { tool: name } : kind === 'callback' ? { rule: name } : {};
+  const act = new Act(input, job, tool?.stateShape ?? job.place.stateShape, by);
+  for (const [key, written] of Object.entries(state)) act.state.set(key, written);
+  if (blocks) act.end('run', { reply }, 'blocked');
+  else if (ends) act.end(ends, { reply });
+  return act.acted(value, `The result of "${name}"`, tool?.ends);
+}
+
+/** Stays active until it is sent the snapshot to end with. */
+const INERT: ActorLogic<Snapshot<unknown>, AnyEventObject> = {
+  getInitialSnapshot: () => ({ status: 'active', output: undefined, error: undefined }),
+  transition(snapshot, event) {
+    if (event.type === 'xstate.stop') return { status: 'stopped', output: undefined, error: undefined };
+    return event.type === 'stepper.settle' ? event.snapshot : snapshot;
+  },
+  getPersistedSnapshot: (snapshot) => snapshot,
+};
+
+/**
+ * Keeps an actor that XState is creating from running users' effect code. Says whether it has become an inert
+ * stand-in; logic with no `start`, such as `fromTransition`, is pure and stays.
+ */
+export function disarm(actor: LiveActor, onAction: (action: AskedAction) => void): boolean {
+  const { logic } = actor;
+  if (!isMachine(logic)) {
+    if ('task' in logic || !('start' in logic)) return false;
+    actor.logic = INERT;
+    return true;
+  }
+  if (definitionOf(logic)) return false;
+  const scope = (actor as LiveActor & { _actorScope: AnyActorScope })._actorScope;
+  const execute = scope.actionExecutor;
+  scope.actionExecutor = (action) => {
+    const { type, params } = action;
+    if (type.startsWith('xstate.')) execute(action);
+    else onAction(params === undefined ? { type } : { type, params });
+  };
+  return false;
+}
+
+/** The name that it has in `setup({ actors })`, or else its id, which for an inline actor is `machine.state`. */
+export function actorName({ src, id }: LiveActor): string {
+  return typeof src === 'string' && !src.startsWith('xstate.') ? src : id.replace(/^\d+\./, '');
+}
+
+export function settle(standIn: LiveActor, snapshot: Partial<Snapshot<unknown>>): void {
+  standIn.send({ type: 'stepper.settle', snapshot });
+}

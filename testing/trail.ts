@@ -1,0 +1,91 @@
+import type { AnyActorRef, AnyMachineSnapshot, AnyStateNode, InspectionEvent } from 'xstate';
+import type { BatchCall } from '../actors/batch.ts';
+import { isThenable } from '../actors/task.ts';
+import type { CallResult } from '../actors/turn/ledger.ts';
+import type { Around } from '../actors/turn/turn.ts';
+import { definitionOf, isMachine, nameOf } from '../core/definition.ts';
+import { type Move, onMoves } from '../inspect/trace.ts';
+
+/** A call that reached its tool: it passed the schema, the callbacks and any approval. */
+export interface ToolUse {
+  tool: string;
+  args: Record<string, unknown>;
+}
+
+/** What a turn has been through. */
+export interface Trail {
+  moves: Move[];
+  /** Each state that was entered, in order, as `machine.state`. */
+  visited: string[];
+  tools: ToolUse[];
+}
+
+/** What XState's types leave out of an actor. */
+export type LiveActor = AnyActorRef & { logic: object; options: { input?: unknown; snapshot?: unknown } };
+
+export function copyOf({ moves = [], visited = [], tools = [] }: Partial<Trail> = {}): Trail {
+  return { moves: [...moves], visited: [...visited], tools: [...tools] };
+}
+
+/** A watch that adds what happens to `trail`. */
+export function follow(trail: Trail): { inspect(event: InspectionEvent): void; around: Around } {
+  const noteMoves = onMoves((move) => trail.moves.push(move));
+  const active = new WeakMap<object, AnyStateNode[]>();
+
+  function enter(actor: LiveActor, now: AnyStateNode[], targets: readonly AnyStateNode[]): void {
+    const before = active.get(actor) ?? [];
+    active.set(actor, now);
+    const isTarget = (node?: AnyStateNode): boolean => !!node && (targets.includes(node) || isTarget(node.parent));
+    for (const node of now) if (!before.includes(node) || isTarget(node)) trail.visited.push(labelOf(node));
+  }
+
+  return {
+    inspect(event) {
+      noteMoves(event);
+      const actor = event.actorRef as LiveActor;
+      if (event.type === '@xstate.microstep') {
+        const targets = event._transitions.flatMap(({ target }) => target ?? []);
+        enter(actor, leavesOf(event.snapshot as AnyMachineSnapshot), targets);
+      } else if (event.type === '@xstate.actor' && !actor.options.snapshot) {
+        if (isMachine(actor.logic)) enter(actor, initialLeaves(actor.logic.root), []);
+        const call = callWithoutTask(actor);
+        if (call) trail.tools.push({ tool: call.name, args: call.args });
+      }
+    },
+    around(run, task, input) {
+      if (task.kind !== 'tool') return run();
+      const use = { tool: task.name, args: (input as ToolUse).args };
+      trail.tools.push(use);
+      const dropRefused = (result: unknown): void => {
+        if ((result as CallResult | undefined)?.mistake) trail.tools.splice(trail.tools.indexOf(use), 1);
+      };
+      const result = run();
+      if (isThenable(result)) result.then(dropRefused, () => {});
+      else dropRefused(result);
+      return result;
+    },
+  };
+}
+
+/** The innermost active states of a machine. */
+export function leavesOf(snapshot: AnyMachineSnapshot): AnyStateNode[] {
+  return (snapshot._nodes ?? []).filter(({ type }) => type === 'atomic' || type === 'final');
+}
+
+export function labelOf({ machine, path }: AnyStateNode): string {
+  return [nameOf(machine), ...path].join('.');
+}
+
+function initialLeaves(node: AnyStateNode): AnyStateNode[] {
+  if (node.type === 'compound') return node.initial.target.flatMap(initialLeaves);
+  if (node.type === 'parallel') return Object.values(node.states).flatMap(initialLeaves);
+  return node.type === 'history' ? [] : [node];
+}
+
+/** The call that a new actor carries out, if it is an agent used as a tool, a transfer or a choice of `decide`. */
+function callWithoutTask({ _parent, logic, src, options }: LiveActor): BatchCall | undefined {
+  const kind = _parent && definitionOf((_parent as LiveActor).logic as never)?.kind;
+  if (isMachine(logic)) return kind === 'toolCall' ? _parent?.getSnapshot().context.call : undefined;
+  const steers = kind && typeof src === 'string' && src.startsWith('tool ') && !(logic as { task?: unknown }).task;
+  return steers ? (options.input as BatchCall) : undefined;
+}
