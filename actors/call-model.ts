@@ -1,5 +1,5 @@
 import type { Cache } from '../callbacks/cache.ts';
-import { AgentError, toAgentError } from '../core/error.ts';
+import { AgentError, type ErrorDetails, toAgentError } from '../core/error.ts';
 import { frozenJson } from '../core/json.ts';
 import { MAX } from '../core/limits.ts';
 import { type Content, textOf } from '../core/message.ts';
@@ -92,7 +92,10 @@ export function askModel(
   const fail = (thrown: unknown, usage?: ModelResponse['usage']): void => {
     const error = toAgentError(thrown, 'model_error', `The model "${task.name}"`);
     place.emit({ type: 'model-result', usage, error: error.code });
-    job.fail(Object.assign(error, retryAdvice(error, streamed, job.input.failures, retry)));
+    const advice = retryAdvice(error, streamed, job.input.failures, retry);
+    job.fail(
+      advice ? new AgentError(error.code, error.message, { ...error.toJSON(), cause: error.cause, ...advice }) : error,
+    );
   };
   job.whenReady(() => {
     if (!reserved) {
@@ -142,10 +145,10 @@ function faultOf({ parts, finish = 'complete', reason }: ModelResponse, model: s
   }
 }
 
-function retryAdvice(error: AgentError, streamed: boolean, failures: number, retry: Retry): Partial<AgentError> {
+function retryAdvice(error: AgentError, streamed: boolean, failures: number, retry: Retry): ErrorDetails | undefined {
   // A second attempt would show the caller the start of two different answers.
   if (streamed) return { streamed, retryable: false };
-  if (!error.retryable || error.retryAfterMs !== undefined) return {};
+  if (!error.retryable || error.retryAfterMs !== undefined) return undefined;
   return {
     retryAfterMs: Math.round(Math.min(retry.delayMs * 2 ** failures * (1 + Math.random() / 4), retry.maxDelayMs)),
   };

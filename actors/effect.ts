@@ -171,6 +171,7 @@ export class Job<Input, Output> implements TaskCall {
         const take = check(answer);
         return () => {
           this.waiting = undefined;
+          this.memo = undefined;
           this.attempt(take, undefined);
         };
       },

@@ -73,6 +73,7 @@ export function demandName(name: unknown, what: string): asserts name is string 
 
 /** Refuses a misspelt option, which would otherwise be ignored: a guardrail under `beforeModal` guards nothing. */
 export function demandOptions(options: object, known: readonly string[], what: string): void {
-  const unknown = Object.keys(options).filter((key) => !known.includes(key));
-  demand(!unknown.length, `${what} has no option ${listed(unknown)}. Its options: ${listed(known)}.`);
+  for (const key of Object.keys(options)) {
+    if (!known.includes(key)) demand(false, `${what} has no option "${key}". Its options: ${listed(known)}.`);
+  }
 }

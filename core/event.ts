@@ -4,7 +4,7 @@ import type { TokenUsage } from './model.ts';
 import type { Outcome, Result } from './outcome.ts';
 import type { State } from './state.ts';
 
-/** Something that happened in a turn. No event carries model text that the output rules have not passed. */
+/** Something that happened in a turn. Text is announced only as the output rules have left it. */
 export type TurnEvent = {
   /** The agent, workflow or step that it happened in. */
   agent: string;

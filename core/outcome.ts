@@ -22,8 +22,8 @@ export interface Ending {
   by: Partial<EndedBy>;
   /** It stands where a model call would have been made. */
   savesCall?: boolean;
-  /** A child has stored the reply already. */
-  stored?: boolean;
+  /** The answer that a child has stored. If `text` differs, it takes that one's place. */
+  stored?: string;
 }
 
 export interface AgentUsage extends TokenUsage {

@@ -55,10 +55,10 @@ export function replyOf(parts: readonly Part[], schema: Schema | undefined): Rep
   return { parts, text, calls, output: value, problem };
 }
 
-/** `reply` with other text. Its thoughts go too, since they may repeat what was removed. */
-export function withText(reply: Reply, text: string, schema: Schema | undefined): Reply {
-  const others = reply.parts.filter((part) => part.text === undefined);
-  return { ...replyOf(frozen([...partsOf(text), ...others]), schema), from: reply.from };
+/** A reply with other text. Its thoughts go too, since they may repeat what was removed. */
+export function withText(parts: readonly Part[], text: string, schema: Schema | undefined): Reply {
+  const others = parts.filter((part) => part.text === undefined);
+  return replyOf(frozen([...partsOf(text), ...others]), schema);
 }
 
 function unfenced(text: string): string {

@@ -3,10 +3,9 @@ import type { Fallback } from '../callbacks/fallback.ts';
 import type { AnyCallback, AnyEntry, Hook } from '../callbacks/hooks.ts';
 import type { Facts, Rule } from '../callbacks/rule.ts';
 import { demand, toAgentError } from '../core/error.ts';
-import type { Ending } from '../core/outcome.ts';
-import { type Reply, withText } from '../core/reply.ts';
+import { withText } from '../core/reply.ts';
 import { type Chart, type Edge, guard, type Moment, type Node, update } from './chart.ts';
-import { BLOCKS, ENDS, type FlowContext, takeSeen } from './context.ts';
+import { answerWith, BLOCKS, ENDS, endWith, type FlowContext, takeSeen } from './context.ts';
 
 /** How one hook's list sits in a chart. */
 export interface Chain<Context extends FlowContext = FlowContext> {
@@ -100,19 +99,18 @@ function ruleEdge<Context extends FlowContext>(chart: Chart, chain: Chain<Contex
       `"${name}" rewrites a reply, so it belongs in afterModel or afterAgent.`,
     );
     const rewritten = update<FlowContext>(name, ({ context }) => {
-      const before = context.reply as Reply;
-      return { reply: withText(before, rewrite(before.text), use?.speech?.schema) };
+      const text = rewrite(factsOf(context as Context).text ?? '');
+      return answerWith(context, withText(context.reply?.parts ?? [], text, use?.speech?.schema));
     });
     return { guard: holds, target: rest, updates: [rewritten] };
   }
   chart.endings.push({ scope: ends, by: name });
   const status = blocks ? 'blocked' : 'finished';
   const savesCall = hook === 'beforeAgent' || hook === 'beforeModel';
-  const end = update<FlowContext>('end', ({ context }) => {
-    const facts = factsOf(context as Context);
+  const end = update<FlowContext>('end', (step) => {
+    const facts = factsOf(step.context as Context);
     const text = typeof reply === 'function' ? String(consult(what, reply, facts)) : (reply ?? facts.text);
-    const ending: Ending = { status, scope: ends, text, by: { rule: name }, savesCall };
-    return { ending, error: undefined };
+    return endWith(step, { status, scope: ends, text, by: { rule: name }, savesCall });
   });
   return { guard: holds, target: chain.endsAt ?? status, updates: [end] };
 }

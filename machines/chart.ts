@@ -90,6 +90,7 @@ export class Chart {
   readonly #guards = new Map<Guard, string>();
   readonly #actors: Record<string, AnyActorLogic> = {};
   readonly #targets = new Set<string>();
+  #diversion: { target: string; via: string; except: string[] } | undefined;
 
   constructor(definition: Omit<Definition, 'endings' | 'implementations'>) {
     this.definition = { ...definition, endings: this.endings, implementations: undefined as never };
@@ -107,6 +108,11 @@ export class Chart {
     const name = unused(wanted, (taken) => this.#nodes.has(taken) || taken in this.#actors, '');
     this.#nodes.set(name, undefined);
     return name;
+  }
+
+  /** Sends the edges to `target` through `via` instead, in the states that are added from now on. */
+  divert(target: string, via: string): void {
+    this.#diversion = { target, via, except: [...this.#nodes].flatMap(([name, node]) => (node ? name : [])) };
   }
 
   actor(name: string, logic: AnyActorLogic): string {
@@ -170,7 +176,9 @@ export class Chart {
 
   #edges(edges: Edge[] | undefined, source: string): object[] | undefined {
     return edges?.map(({ guard, target: to, updates, actions = [] }) => {
-      const target = typeof to === 'function' ? to() : to;
+      let target = typeof to === 'function' ? to() : to;
+      const diversion = this.#diversion;
+      if (diversion && target === diversion.target && !diversion.except.includes(source)) target = diversion.via;
       if (target) this.#targets.add(target.replace(/^\./, ''));
       // XState would otherwise stay in a state that targets itself, and not start its actor again.
       const reenter = target === source;

@@ -1,13 +1,12 @@
 import type { AnyStateMachine } from 'xstate';
 import { adopt, readOutput, statusOf } from '../actors/turn/adopt.ts';
-import { frozenParts } from '../actors/turn/passage.ts';
 import { findPlace } from '../actors/turn/place.ts';
 import { definitionOf, demandName, isMachine, nameOf } from '../core/definition.ts';
 import { demand } from '../core/error.ts';
 import type { Outcome } from '../core/outcome.ts';
 import type { State } from '../core/state.ts';
 import { type Chart, type Edge, type Guard, guard, type Invoke, type Step, type Update, update } from './chart.ts';
-import type { FlowContext } from './context.ts';
+import { type FlowContext, hasEnding } from './context.ts';
 
 // How a chart runs another machine, ours or hand-written, and takes its outcome.
 
@@ -54,8 +53,8 @@ export function asConclusion(outcome: Partial<Outcome>): Pick<FlowContext, 'repl
   const { text = '', output, ends, endedBy: by = { agent: '' } } = outcome;
   const status = statusOf(outcome);
   if (status === 'answered')
-    return { reply: { parts: frozenParts(text), text, calls: [], output, from: { by, text } }, ending: undefined };
-  return { reply: undefined, ending: { status, scope: ends ?? 'agent', text, by, stored: true } };
+    return { reply: { parts: [], text, calls: [], output, from: { by, text } }, ending: undefined };
+  return { reply: undefined, ending: { status, scope: ends ?? 'agent', text, by, stored: text } };
 }
 
 export const takeOutcome: Update = update<FlowContext>('takeOutcome', (step) => {
@@ -95,13 +94,12 @@ function taking(edges: Edge[]): Edge[] {
 }
 
 const lastBlocked = guard<FlowContext>('wasBlocked', ({ context }) => context.ending?.status === 'blocked');
-const lastFinished = guard<FlowContext>('wasFinished', ({ context }) => context.ending !== undefined);
 
 /** `endLikeIt` for a chart that has taken the child's outcome earlier. */
 export function endLikeTheLast(answering: string, updates?: Update[]): Edge[] {
   return [
     { guard: lastBlocked, target: 'blocked', updates },
-    { guard: lastFinished, target: 'finished', updates },
+    { guard: hasEnding, target: 'finished', updates },
     { target: answering, updates },
   ];
 }

@@ -1,9 +1,10 @@
 import type { AnyActorRef, AnyActorScope } from 'xstate';
+import { latestResult } from '../actors/turn/passage.ts';
 import { findPlace, type Seen } from '../actors/turn/place.ts';
 import { type AgentError, revived, toAgentError } from '../core/error.ts';
 import type { Ending } from '../core/outcome.ts';
 import type { Reply } from '../core/reply.ts';
-import { type Edge, guard, type Node, type Update, update } from './chart.ts';
+import { type Edge, type Guard, guard, type Node, type Step, type Update, update } from './chart.ts';
 
 /** What every chart keeps. It is small JSON: the transcript, keys and clients are not in it. */
 export interface FlowContext extends Seen {
@@ -30,11 +31,30 @@ export const takeReply: Update = update<FlowContext, Report>('takeReply', ({ eve
   error: undefined,
 }));
 
-const takeEnding = update<FlowContext, Report>('takeEnding', ({ event: { output } }) => ({
-  ...output?.seen,
-  ending: output?.ending,
-  error: undefined,
-}));
+/** Takes an ending. In `afterAgent` there may be one already, which the new one can widen but not undo. */
+export function endWith({ context, place }: Step<FlowContext>, ending: Ending): Partial<FlowContext> {
+  const { ending: earlier, reply } = context;
+  const keepsScope = earlier && (earlier.scope === 'run' || ending.scope === 'agent');
+  const scope = keepsScope ? earlier.scope : ending.scope;
+  const text = ending.text ?? (place.definition?.kind === 'toolCall' ? undefined : latestResult(place));
+  const stored = earlier?.stored ?? reply?.from?.text;
+  return {
+    ending: { ...ending, scope, text, stored, savesCall: ending.savesCall || earlier?.savesCall },
+    error: undefined,
+  };
+}
+
+/** Takes a rewritten answer, be it a reply or that of an ending. */
+export function answerWith({ ending, reply: earlier }: FlowContext, reply: Reply): Partial<FlowContext> {
+  return ending ? { ending: { ...ending, text: reply.text } } : { reply: { ...reply, from: earlier?.from } };
+}
+
+const takeEnding = update<FlowContext, Report>('takeEnding', (step) => {
+  const { seen, ending } = step.event.output ?? {};
+  return { ...seen, ...(ending && endWith(step, ending)) };
+});
+
+export const hasEnding: Guard = guard<FlowContext>('wasFinished', ({ context }) => context.ending !== undefined);
 
 export const keepError: Update = update<FlowContext>('keepError', ({ event, place }) => ({
   error: toAgentError(event.error, 'step_failed', `"${event.actorId ?? place.name}"`),

@@ -24,7 +24,7 @@ import type { State } from '../core/state.ts';
 import type { Target } from '../tools/transfer.ts';
 import { addChain } from './chain.ts';
 import { Chart, type Edge, guard, type Moment, update } from './chart.ts';
-import { FINALS, type FlowContext, ON_ERROR, type Report, takeReply } from './context.ts';
+import { answerWith, FINALS, type FlowContext, hasEnding, ON_ERROR, type Report, takeReply } from './context.ts';
 
 /** An agent or workflow: an XState machine. With no runner, the outermost one also outputs `usage` and `messages`. */
 export type Flow<Output = unknown, S = State> = StateMachine<
@@ -132,26 +132,33 @@ export const failOutput = update<FlowContext>('keepError', ({ context, place }) 
   ),
 }));
 
-/** Adds the `afterAgent` chain. Gives the state that an answer goes to. */
+const replaceAnswer = update<FlowContext, Report>('takeAnswer', ({ context, event: { output } }) => ({
+  ...output?.seen,
+  ...(output?.reply && answerWith(context, output.reply)),
+}));
+
+/**
+ * Adds the `afterAgent` chain, and gives the state that an answer goes to. Endings pass through it too: their answer
+ * may be a tool's result, or another model's text.
+ */
 export function addAnswering(chart: Chart, speech?: Speech): string {
   const options = chart.definition.options as AnyOptions;
   const entries = entriesOf(options, 'afterAgent');
-  const isChecked = speech?.schema && entries.length + entriesOf(options, 'beforeAgent').length > 0;
-  const replace = update<FlowContext, Report>('takeAnswer', ({ context, event: { output } }) => ({
-    ...output?.seen,
-    reply: output?.reply && { ...output.reply, from: context.reply?.from },
-  }));
-  return addChain<FlowContext>(chart, {
+  const next: Edge[] = [{ target: 'answered' }];
+  if (speech?.schema && entries.length + entriesOf(options, 'beforeAgent').length > 0) {
+    next.unshift({ guard: breaksSchema, target: 'failed', updates: [failOutput] });
+  }
+  if (entries.length) next.unshift({ guard: hasEnding, target: 'finished' });
+  const answering = addChain<FlowContext>(chart, {
     hook: 'afterAgent',
     entries,
-    next: [
-      ...(isChecked ? [{ guard: breaksSchema, target: 'failed', updates: [failOutput] }] : []),
-      { target: 'answered' },
-    ],
-    returned: (rest) => [{ guard: replies, target: rest, updates: [replace] }],
-    facts: ({ reply }) => ({ text: reply?.text ?? '', output: reply?.output }),
+    next,
+    returned: (rest) => [{ guard: replies, target: rest, updates: [replaceAnswer] }],
+    facts: ({ reply, ending }) => (ending ? { text: ending.text } : { text: reply?.text ?? '', output: reply?.output }),
     use: { speech },
   });
+  if (entries.length) chart.divert('finished', answering);
+  return answering;
 }
 
 interface Body<Context> {

@@ -15,6 +15,7 @@ import { newTurn, resumeTurn, type Setup } from './session-turn.ts';
 import type { Store, StoredSession } from './store.ts';
 import { memoryStore } from './stores/memory.ts';
 import { streamOf } from './stream.ts';
+import type { Access } from './writer.ts';
 
 export interface RunnerOptions extends Settings {
   /** With a store, every step is saved, and a run survives its process. Default: the runner's own memory. */
@@ -64,13 +65,11 @@ export function createRunner<M extends AnyStateMachine>(flow: M, options: Runner
     'The store must come from memoryStore(), sqliteStore(db) or the like.',
   );
   demandCount(leaseMs, 'leaseMs');
-  const setup: Setup = {
-    root: rootOf(flow),
-    limits: limitsOf(options),
-    settings: options,
-    store: store ?? memoryStore(),
-    leaseMs: store ? leaseMs : 0,
-  };
+  return runnerOn(flow, options, store ? { store, leaseMs } : { store: memoryStore(), leaseMs: 0 });
+}
+
+export function runnerOn<M extends AnyStateMachine>(flow: M, options: RunnerOptions, access: Access): Runner<M> {
+  const setup: Setup = { ...access, root: rootOf(flow), limits: limitsOf(options), settings: options };
 
   async function run(
     message: UserMessage,

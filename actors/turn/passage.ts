@@ -52,12 +52,16 @@ export function enter(self: AnyActorRef, input: FlowInput | undefined, definitio
   return place;
 }
 
-/** Adds a message from a parent, unless the lane has it already as its latest. */
+/** Adds a message from a parent, unless it is the user's own, or the latest prompt again. */
 export function prompt(place: Place, message: UserMessage): void {
   const parts = userParts(message);
-  const latest = findLatest([], place.lane, ({ role, parts }) => role === 'user' && !parts[0]?.functionResponse);
-  const known = latest && userTextOf(latest.parts) === userTextOf(parts);
-  if (known && (typeof message === 'string' || latest.parts.length === parts.length)) return;
+  const { lane, turn } = place;
+  const latest = findLatest([], lane, ({ role, parts }) => role === 'user' && !parts[0]?.functionResponse);
+  const isSame = (known: Message | undefined): boolean =>
+    known !== undefined &&
+    userTextOf(known.parts) === userTextOf(parts) &&
+    (typeof message === 'string' || known.parts.length === parts.length);
+  if (isSame(latest) || (!isPrivate(lane) && isSame(turn.ledger.root.messages[0]))) return;
   place.say({ role: 'user', parts, author: place.name });
 }
 
@@ -108,20 +112,24 @@ function answered(place: Place, reply: Reply, state: State, { outputKey, quiet }
     outcome.state = withWrites(state, writes);
   }
   if (quiet) return outcome;
-  if (from?.text !== text) {
-    const latest = place.lane.messages.at(-1);
-    const replaces = from && latest?.role === 'model' && textOf(latest.parts) === from.text;
-    if (replaces) place.turn.ledger.apply({ type: 'retract', lane: place.lane.id });
-    const message: Message = { role: 'model', parts, author: outcome.endedBy.agent };
-    if (parts.length) place.say(metadata ? { ...message, metadata } : message);
-  }
+  const message: Message = { role: 'model', parts, author: outcome.endedBy.agent };
+  if (from?.text !== text) store(place, metadata ? { ...message, metadata } : message, from?.text);
   if (from ? place.definition?.checksText : !reply.streamed) place.show(text);
   return outcome;
 }
 
+/** Adds an answer to the transcript, in place of the one that a child had stored. */
+function store(place: Place, message: Message, replaced: string | undefined): void {
+  const latest = place.lane.messages.at(-1);
+  if (replaced && latest?.role === 'model' && textOf(latest.parts) === replaced) {
+    place.turn.ledger.apply({ type: 'retract', lane: place.lane.id });
+  }
+  if (message.parts.length) place.say(message);
+}
+
 function ended(place: Place, ending: Ending, state: State): Outcome {
   const { turn, name, definition } = place;
-  const { status, scope, by, text = latestResult(place) } = ending;
+  const { status, scope, by, text = '', stored } = ending;
   const fixedBy = by.rule ?? by.tool ?? name;
   const isOwn = scope === 'agent' || scope === definition?.kind;
   if (status === 'blocked') turn.progress.blocked = true;
@@ -129,15 +137,16 @@ function ended(place: Place, ending: Ending, state: State): Outcome {
     turn.count(name, 'skippedModelCalls');
     place.emit({ type: 'model-skipped', by: fixedBy });
   }
-  if (!ending.stored && text) place.say({ role: 'model', parts: frozenParts(text), author: name, fixedBy });
+  if (stored !== text) store(place, { role: 'model', parts: frozenParts(text), author: name, fixedBy }, stored);
   // An ending that leaves an agent used as a tool is shown by the agent that called it.
-  if ((!ending.stored || definition?.checksText) && (isOwn || !isPrivate(place.lane))) place.show(text);
+  if ((stored === undefined || definition?.checksText) && (isOwn || !isPrivate(place.lane))) place.show(text);
   const outcome: Outcome = { status, text, state, endedBy: { agent: name, ...by } };
   if (!isOwn) outcome.ends = scope;
   return outcome;
 }
 
-function latestResult({ lane }: Place): string {
+/** The latest tool result or answer: what an ending with no reply answers with. */
+export function latestResult({ lane }: Place): string {
   const isResult = ({ role, parts }: Message): boolean => role === 'model' || parts[0]?.functionResponse !== undefined;
   const parts = findLatest([], lane, isResult)?.parts ?? [];
   const response = parts.at(-1)?.functionResponse?.response;

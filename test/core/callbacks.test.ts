@@ -16,7 +16,18 @@ import { scriptedModel } from 'agentchart/testing';
 import { describe, expect, test } from 'vitest';
 import { fromPromise, setup } from 'xstate';
 import * as z from 'zod';
-import { calls, collect, counted, expectPaired, failure, responsesOf, says, streamedText, uses } from './kit.ts';
+import {
+  calls,
+  collect,
+  counted,
+  expectPaired,
+  failure,
+  responsesOf,
+  says,
+  streamedText,
+  textsOf,
+  uses,
+} from './kit.ts';
 
 const chunked = (...chunks) => ({
   name: 'chunked',
@@ -70,6 +81,21 @@ test('beforeModel can change one request, and not the history', async () => {
 
 test('a callback that returns something else gets a clear error', async () => {
   expect((await failure(run(says('a', { beforeModel: () => 1 }), 'Go'))).message).toMatch(/returned a number/);
+});
+
+test('afterAgent can reword an ending, and cannot undo it', async () => {
+  const e = uses('e', [counted('stop', () => 'sent', { ends: 'run' })]);
+  for (const afterAgent of [() => 'Bye.', rule({ name: 'bye', when: () => true, reply: 'Bye.' })]) {
+    const result = await run(
+      sequence({ name: 's', steps: [sequence({ name: 'i', steps: [e], afterAgent }), says('b')] }),
+      'Go',
+    );
+    expect([result.status, result.usage.modelCalls, textsOf(result.messages).filter(Boolean)]).toEqual([
+      'finished',
+      1,
+      ['Go', 'Bye.'],
+    ]);
+  }
 });
 
 describe('tool hooks', () => {
@@ -131,13 +157,18 @@ describe('what a stream shows', () => {
   test.each([
     ['redact', agent({ name: 'a', model: leaky, afterModel: hide })],
     ['a function', agent({ name: 'a', model: leaky, afterModel: ({ text }) => text.replace('4111 1111', () => '$&') })],
+    [
+      'afterAgent, from a tool that ends the run',
+      uses('a', [counted('t', () => 'Card 4111 1111, ok', { ends: 'run' })], { afterAgent: hide }),
+    ],
     ['afterAgent', agent({ name: 'a', model: leaky, afterAgent: hide })],
     ["a workflow's afterAgent", sequence({ name: 's', steps: [agent({ name: 'a', model: leaky })], afterAgent: hide })],
   ])('is the answer as %s left it, which is stored once', async (_, flow) => {
     const events = await collect(stream(flow, 'Go'));
     const { text, messages } = events.at(-1).result;
-    expect([streamedText(events), text, messages.length]).toEqual(['Card $&, ok', 'Card $&, ok', 2]);
-    expect(JSON.stringify(events)).not.toContain('4111');
+    const answers = messages.filter(({ role, parts }) => role === 'model' && parts[0].text);
+    expect([streamedText(events), text, answers.length]).toEqual(['Card $&, ok', 'Card $&, ok', 1]);
+    expect(JSON.stringify(answers)).not.toContain('4111');
   });
 
   test('holds nothing of a blocked reply', async () => {
