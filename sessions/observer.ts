@@ -26,6 +26,9 @@ export interface Watch {
 /** Called at the start of each turn. Tracing, logging and coverage are observers. */
 export type Observer = (turn: TurnInfo) => Watch;
 
+/** Observers of every turn in this process. Only the testing kit adds any. */
+export const ambient: Set<Observer> = new Set();
+
 /** Several watches as one. The first is the outermost. */
 export function combined(watches: Watch[]): Watch {
   const all = <K extends keyof Watch>(key: K): NonNullable<Watch[K]>[] =>

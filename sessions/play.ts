@@ -6,7 +6,7 @@ import { thawed } from '../core/json.ts';
 import { DEFAULT_LIMITS, type Limits } from '../core/limits.ts';
 import type { Result } from '../core/outcome.ts';
 import type { Stop } from './drive.ts';
-import { combined, type Inspect, type Observer, type Watch } from './observer.ts';
+import { ambient, combined, type Inspect, type Observer, type Watch } from './observer.ts';
 import type { Root } from './root.ts';
 
 // What a one-off run and a runner share: their settings, and how a stopped turn becomes a result.
@@ -39,8 +39,11 @@ export function watchOf(
   { sessionId, userId }: Turn,
   event?: Listener,
 ): Watch | undefined {
-  if (!observers?.length) return inspect || event ? { inspect, event } : undefined;
-  return combined([...observers.map((observe) => observe({ flow: root.name, sessionId, userId })), { inspect, event }]);
+  if (!observers?.length && !ambient.size) return inspect || event ? { inspect, event } : undefined;
+  return combined([
+    ...[...ambient, ...(observers ?? [])].map((observe) => observe({ flow: root.name, sessionId, userId })),
+    { inspect, event },
+  ]);
 }
 
 /** Makes a turn that is over fit for the history: closes its calls, and decides what of it later turns may see. */
