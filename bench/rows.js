@@ -12,6 +12,7 @@ export const TOOLKITS = {
 
 const ALL = ['agentchart', 'adk', 'ai', 'langchain', 'openai', 'mastra'];
 const GEMINI = { gemini: true, toolkits: ['agentchart', 'adk', 'ai', 'genai'] };
+const ALONE = { toolkits: ['agentchart'], file: 'agentchart-alone' };
 const TOOL_TURN = { tools: 1, steps: 1 };
 
 const count = (size) => size.toLocaleString('en');
@@ -46,6 +47,20 @@ function stored(store, name) {
       (history) => ({ ...on, history, cold: true }),
     ),
   ];
+}
+
+function banned(language) {
+  const id = `words-${language.toLowerCase()}`;
+  const at = (suffix, words, megabytes, growsFrom) =>
+    row(id + suffix, `${count(words)} banned words, ${megabytes} MB of ${language}`, {
+      ...ALONE,
+      task: 'words',
+      language,
+      words,
+      bytes: megabytes * 1e6,
+      growsFrom,
+    });
+  return [at('', 10_000, 1), at('-long', 10_000, 10, { id, by: 10 }), at('-many', 100_000, 1, { id, by: 10 })];
 }
 
 /** Each table is a list of groups. The rows of a group share one process for each toolkit. */
@@ -106,6 +121,15 @@ export const TABLES = {
       [200, 2000],
       (size) => `Tool turn with ${size} tools`,
       (tools) => ({ tools, steps: 1 }),
+    ),
+  ],
+  alone: [
+    ['English', 'Japanese'].flatMap(banned),
+    sized(
+      'http',
+      [100, 1000],
+      (size) => `HTTP: a reply of ${size} chunks`,
+      (chunks) => ({ ...ALONE, task: 'http', chunks }),
     ),
   ],
 };

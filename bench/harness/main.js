@@ -2,6 +2,7 @@ import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { TABLES, TOOLKITS } from '../rows.js';
 import { stopDatabases } from './databases.js';
+import { endingsTable } from './endings-table.js';
 import { FULL, measure, QUICK } from './measure.js';
 import { environment, tableOf, writeSection } from './report.js';
 import { installPeers, snapshot } from './setup.js';
@@ -16,8 +17,10 @@ const HELP = `Usage: npm run bench -- [table or row ...] [options]
 
 ${Object.entries(TABLES)
   .map(([table, groups]) => `  ${table}: ${groups.flat().map((row) => row.id)}`.replaceAll(',', ' '))
-  .join('\n')}`;
+  .join('\n')}
+  endings`;
 
+const isTable = (name) => name === 'endings' || Object.hasOwn(TABLES, name);
 const flag = { type: 'boolean' };
 const text = { type: 'string' };
 const OPTIONS = { only: text, dist: text, quick: flag, write: flag, profile: flag, help: flag };
@@ -26,7 +29,7 @@ const OPTIONS = { only: text, dist: text, quick: flag, write: flag, profile: fla
 function choose(names, only) {
   const all = Object.values(TABLES).flat(2);
   const unknown = [
-    ...names.filter((name) => !Object.hasOwn(TABLES, name) && !all.some((row) => row.id === name)),
+    ...names.filter((name) => !isTable(name) && !all.some((row) => row.id === name)),
     ...only.filter((name) => !Object.hasOwn(TOOLKITS, name)),
   ];
   if (unknown.length) throw new Error(`Unknown: ${unknown.join(', ')}\n\n${HELP}`);
@@ -40,37 +43,43 @@ function choose(names, only) {
     .filter(([, groups]) => groups.length);
 }
 
+async function timedTable(groups, settings) {
+  const results = [];
+  for (const rows of groups) {
+    console.error(`${Math.round(process.uptime())} s: ${rows.map((row) => row.id).join(', ')}`);
+    results.push(...(await measure(rows, settings)));
+  }
+  const errors = results.flatMap(({ row, cells }) =>
+    Object.entries(cells).flatMap(([name, { error }]) => (error ? `${row.id}, ${name}: ${error}` : [])),
+  );
+  return { text: tableOf(results), errors };
+}
+
 async function main() {
   const { values, positionals } = parseArgs({ options: OPTIONS, allowPositionals: true });
   const { only, dist, quick, write, profile, help } = values;
   if (help) return console.log(HELP);
-  const tables = choose(positionals, only?.split(',') ?? Object.keys(TOOLKITS));
-  if (write && (quick || only || profile || positionals.some((name) => !Object.hasOwn(TABLES, name))))
+  const toolkits = only?.split(',') ?? Object.keys(TOOLKITS);
+  const tables = choose(positionals, toolkits);
+  if (write && (quick || only || profile || positionals.some((name) => !isTable(name))))
     throw new Error('--write takes whole tables, measured in full: no rows, --only, --quick or --profile.');
   installPeers();
   const settings = { ...(quick ? QUICK : FULL), profile, folder: snapshot(dist && resolve(dist)) };
   console.log(environment());
   if (quick) console.log('\nQuick mode: the toolkits are not warm, so these figures are not comparable.');
 
-  for (const [table, groups] of tables) {
-    const results = [];
-    for (const rows of groups) {
-      console.error(`${Math.round(process.uptime())} s: ${rows.map((row) => row.id).join(', ')}`);
-      results.push(...(await measure(rows, settings)));
-    }
-    const errors = results.flatMap(({ row, cells }) =>
-      Object.entries(cells).flatMap(([name, { error }]) => (error ? `${row.id}, ${name}: ${error}` : [])),
-    );
-    const markdown = tableOf(results);
-    console.log(`\n## ${table}\n\n${markdown}\n`);
+  function show(table, { text, errors }) {
+    console.log(`\n## ${table}\n\n${text}\n`);
     if (errors.length) {
       console.error(errors.join('\n\n'));
       process.exitCode = 1;
     } else if (write) {
-      writeSection(table, markdown);
+      writeSection(table, text);
       writeSection('environment', environment());
     }
   }
+  for (const [table, groups] of tables) show(table, await timedTable(groups, settings));
+  if (!positionals.length || positionals.includes('endings')) show('endings', await endingsTable(toolkits, settings));
   console.error(`Done in ${Math.round(process.uptime())} s.`);
 }
 

@@ -20,7 +20,7 @@ export async function measure(rows, settings) {
       return () => importTime(name, settings.folder);
     }
     const isWarm = contenders.get(name)?.isAlive();
-    if (!isWarm) contenders.set(name, await startContender(name, settings));
+    if (!isWarm) contenders.set(name, await startContender(row.file ?? name, settings));
     const { ask } = contenders.get(name);
     await ask('prepare', { ...row, database: row.store && (await databaseFor(row.store, settings.folder)) });
     await ask('time', isWarm ? settings.rewarmMs : settings.warmMs);

@@ -42,11 +42,12 @@ function verdict({ row, cells }, results) {
   // The allowance is for noise and caches: a quadratic cost would be several times over it.
   const isLinear = !(growth > 1.5 * row.growsFrom?.by);
   const { target = 1 } = row;
+  const isMet = ours && (!lead || lead >= target) && isLinear;
   return [
     lead ? `${times(lead)} (${TOOLKITS[best].title})` : '',
     growth ? `${times(growth)} for ${row.growsFrom.by}×` : '',
     [lead && `${target}×`, growth && 'linear'].filter(Boolean).join(', '),
-    lead || growth ? ((!lead || lead >= target) && isLinear ? 'yes' : '**no**') : '',
+    lead || growth || cells.agentchart?.slow ? (isMet ? 'yes' : '**no**') : '',
   ];
 }
 

@@ -19,7 +19,7 @@ const usageMetadata = { promptTokenCount: 10, candidatesTokenCount: 5, totalToke
 const said = (role, part) => ({ role, parts: [part] });
 const owner = { appName: 'bench', userId: 'user' };
 
-export class ScriptedLlm extends BaseLlm {
+class ScriptedLlm extends BaseLlm {
   constructor(script) {
     super({ model: 'scripted' });
     this.script = script;
