@@ -1,0 +1,40 @@
+import type { AnyStateMachine } from 'xstate';
+import { definitionOf, type Kind, machinesIn } from '../../core/definition.ts';
+import { keysWhere, type State } from '../../core/state.ts';
+import type { Tool } from '../../tools/tool.ts';
+import type { HandlerOptions } from './options.ts';
+
+/** What a client may see of one flow. */
+export interface View {
+  /** It happened inside an agent that is used as a tool, whose work is for its caller alone. */
+  isInner(path: string): boolean;
+  /** What a plain function returns is data for later steps, unless it turns out to be the answer. */
+  isStep(agent: string): boolean;
+  showsArgs(tool: string): boolean;
+  showsResult(tool: string): boolean;
+  /** Nothing if no key is shown. */
+  stateOf(state: State): State | undefined;
+}
+
+export function viewOf(flow: AnyStateMachine, { showState, showTools = [] }: HandlerOptions): View {
+  const definitions = machinesIn(flow).flatMap((machine) => definitionOf(machine) ?? []);
+  const namesOf = (wanted: Kind): string[] => definitions.flatMap(({ kind, name }) => (kind === wanted ? name : []));
+  const [steps, fanOuts] = [namesOf('step'), namesOf('fanOut')];
+  const tools = definitions.flatMap(({ kind, options }) => (kind === 'toolCall' ? (options as Tool) : []));
+  const delegates = tools.flatMap(({ name, machine }) => (machine ? name : []));
+  // The actor of a call is named `tool#index`, and so is that of a fan-out's item.
+  const isDelegation = (id: string, at: number, ids: string[]): boolean =>
+    id.includes('#') && delegates.includes(nameIn(id)) && !fanOuts.includes(nameIn(ids[at - 1]));
+  const gated = tools.flatMap(({ name, needsApproval }) => (needsApproval ? name : []));
+  return {
+    isInner: (path) => path.split('/').some(isDelegation),
+    isStep: (agent) => steps.includes(agent),
+    showsArgs: (tool) => showTools.includes(tool) || gated.includes(tool),
+    showsResult: (tool) => showTools.includes(tool),
+    stateOf: (state) => (showState?.length ? keysWhere(state, (key) => showState.includes(key)) : undefined),
+  };
+}
+
+function nameIn(actorId = ''): string {
+  return actorId.replace(/#\d+$/, '');
+}

@@ -1,0 +1,89 @@
+import { execFileSync } from 'node:child_process';
+import { agent, tool } from 'agentchart';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { body, caller, served } from './kit.ts';
+
+async function hanging() {
+  const signals = [];
+  const hang = tool({
+    name: 'hang',
+    description: '',
+    execute: (_, { signal }) => new Promise(() => signals.push(signal)),
+  });
+  const started = () => vi.waitFor(() => expect(signals).toHaveLength(1));
+  const cancelled = () => vi.waitFor(() => expect(signals[0].aborted).toBe(true));
+  return { started, cancelled, ...(await served(caller([hang]).flow)) };
+}
+
+/** Writes a kilobyte a tick until it has written `count`, or is aborted. */
+function talker(count) {
+  const progress = { written: 0, over: false };
+  const piece = 'x'.repeat(1000);
+  const generate = async (_, { onText, signal }) => {
+    for (; progress.written < count && !signal.aborted; progress.written++) {
+      onText(piece);
+      await new Promise(setImmediate);
+    }
+    progress.over = true;
+    return { parts: [{ text: 'x' }] };
+  };
+  return { progress, flow: agent({ name: 'talker', model: { name: 'talker', generate } }) };
+}
+
+test('a client that disconnects cancels its turn, which is no error', async () => {
+  const { client, started, cancelled, errors } = await hanging();
+  const { chat, say } = client();
+  const running = say('Go');
+  await started();
+  chat.abortRun();
+  await Promise.allSettled([running]);
+  await cancelled();
+  expect(errors).toEqual([]);
+});
+
+test('a server that only cancels the body, or only aborts the request, cancels the turn too', async () => {
+  const first = await hanging();
+  const response = await first.direct(body('Go'));
+  await first.started();
+  await response.body.cancel();
+  await first.cancelled();
+
+  const second = await hanging();
+  const controller = new AbortController();
+  await second.direct(body('Go'), { signal: controller.signal });
+  await second.started();
+  controller.abort();
+  await second.cancelled();
+});
+
+test('a client that does not read is cut off at the limit', async () => {
+  const { progress, flow } = talker(100_000);
+  const response = await (await served(flow, { maxUnreadBytes: 50_000 })).direct(body('Go'));
+  await vi.waitFor(() => expect(progress.over).toBe(true));
+  expect(progress.written).toBeLessThan(60);
+  await expect(response.text()).rejects.toThrow(/behind/);
+});
+
+test('a client that reads can be sent more than that limit', async () => {
+  const response = await (await served(talker(500).flow, { maxUnreadBytes: 50_000 })).direct(body('Go'));
+  const text = await response.text();
+  expect(text.length).toBeGreaterThan(500_000);
+  expect(text).toContain('RUN_FINISHED');
+});
+
+test('a silent stream is kept alive with comments, until it ends', async () => {
+  const { direct } = await hanging();
+  vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval'] });
+  onTestFinished(() => vi.useRealTimers());
+  const reader = (await direct(body('Go'))).body.pipeThrough(new TextDecoderStream()).getReader();
+  while (!(await reader.read()).value.includes('TOOL_CALL_END'));
+  vi.advanceTimersByTime(15_000);
+  expect((await reader.read()).value).toBe(':\n\n');
+  await reader.cancel();
+  await vi.waitFor(() => expect(vi.getTimerCount()).toBe(0));
+});
+
+test('the example runs with no key', () => {
+  const output = execFileSync(process.execPath, ['--import', 'tsx', 'examples/http.ts'], { encoding: 'utf8' });
+  expect(output).toMatch(/Run refund\?[\s\S]*Order A-17 is refunded/);
+});
