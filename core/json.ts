@@ -18,8 +18,9 @@ export function frozenJson<T>(value: T, rules: JsonRules): T {
 
 /** Freezes parsed JSON where it is. */
 export function frozen<T>(value: T): T {
-  if (Object.isFrozen(value)) return value;
-  for (const key in value) frozen(value[key]);
+  if (typeof value !== 'object' || Object.isFrozen(value)) return value;
+  if (Array.isArray(value)) value.forEach(frozen);
+  else for (const key in value) frozen(value[key]);
   return Object.freeze(value);
 }
 

@@ -49,6 +49,7 @@ export interface Node {
   description: string;
   type?: 'final';
   entry?: unknown;
+  exit?: unknown;
   onEntry?: Update[];
   always?: Edge[];
   invoke?: Invoke | Invoke[];

@@ -1,9 +1,9 @@
-import type { AnyActorRef, AnyActorScope } from 'xstate';
 import { latestResult } from '../actors/turn/passage.ts';
-import { findPlace, type Seen } from '../actors/turn/place.ts';
-import { type AgentError, revived, toAgentError } from '../core/error.ts';
+import type { Seen } from '../actors/turn/place.ts';
+import { type AgentError, toAgentError } from '../core/error.ts';
 import type { Ending } from '../core/outcome.ts';
 import type { Reply } from '../core/reply.ts';
+import { raiseError } from './actions.ts';
 import { type Edge, type Guard, guard, type Node, type Step, type Update, update } from './chart.ts';
 
 /** What every chart keeps. It is small JSON: the transcript, keys and clients are not in it. */
@@ -71,24 +71,6 @@ export const BLOCKS: Edge = { guard: blocksRun, target: 'blocked', updates: [tak
 export const ON_ERROR: Record<string, Edge[]> = {
   'xstate.error.actor.*': [{ target: '.failed', updates: [keepError] }],
 };
-
-/**
- * Makes reaching `failed` an error of the actor, so that a parent gets `onError` and a promise rejects. It throws last
- * of all the deferred work of the transition, when XState has stopped the children.
- */
-const raiseError = Object.assign(() => {}, {
-  type: 'raiseError',
-  resolve: (_: AnyActorScope, snapshot: unknown, { context }: { context: FlowContext }) => [snapshot, context.error],
-  execute: ({ defer, self }: AnyActorScope, error: AgentError) => defer(() => defer(() => fail(self, revived(error)))),
-});
-
-function fail(self: AnyActorRef, error: AgentError): never {
-  const place = findPlace(self);
-  place?.join();
-  if (place?.definition?.kind !== 'toolCall') place?.emit({ type: 'step-end', status: 'failed' });
-  if (place?.standsAlone) error.result = place.turn.report();
-  throw error;
-}
 
 export const FAILED: Node = { type: 'final', description: 'Failed: the run rejects with an error.', entry: raiseError };
 

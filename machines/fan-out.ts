@@ -1,10 +1,11 @@
-import { type AnyStateMachine, enqueueActions, stopChild } from 'xstate';
+import { type AnyStateMachine, stopChild } from 'xstate';
 import { dataReply } from '../actors/run-step.ts';
 import { definitionOf } from '../core/definition.ts';
 import type { StateKey } from '../core/draft.ts';
 import { AgentError, demand, demandCount } from '../core/error.ts';
 import { MAX } from '../core/limits.ts';
 import { type State, valueAt } from '../core/state.ts';
+import { stopChildren } from './actions.ts';
 import { guard, type Moment, update } from './chart.ts';
 import { addChildren, endsThis, outcomeOf } from './child.ts';
 import { addAnswering, type Flow, type FlowOptions, finishFlow, type OutputOf, startFlow } from './flow.ts';
@@ -81,17 +82,15 @@ export function fanOut<Each extends AnyStateMachine>(options: FanOutOptions<Each
   });
   const isEmpty = guard<FanOutContext>('noItems', ({ context }) => context.left === 0);
   const forget = stopChild(({ event }: Moment<unknown>) => event.actorId as string);
-  const cancelOthers = enqueueActions(({ enqueue, self }) => {
-    for (const id of Object.keys(self.getSnapshot().children)) enqueue.stopChild(id);
-  });
 
   chart.add(running, {
     description: `Runs ${child} for each item of ${over}, ${concurrency} at a time.`,
     onEntry: [count, startItems],
+    exit: stopChildren,
     always: [{ guard: isEmpty, target: merging, updates: [collect] }],
     on: {
       'xstate.done.actor.*': [
-        { guard: endsThis, target: merging, updates: [takeBranchEnding], actions: [cancelOthers] },
+        { guard: endsThis, target: merging, updates: [takeBranchEnding] },
         { updates: [takeItem, startItems], actions: [forget] },
       ],
     },

@@ -1,5 +1,6 @@
 import { joinBranches } from '../actors/run-step.ts';
 import type { State } from '../core/state.ts';
+import { stopChildren } from './actions.ts';
 import { type Chart, guard, type Step, update } from './chart.ts';
 import { addChildren, asConclusion, endLikeTheLast, endsThis, inputFor, outcomeOf } from './child.ts';
 import { type FlowContext, takeSeen } from './context.ts';
@@ -57,7 +58,12 @@ export function parallel<const Branches extends Machines>(
     };
     return { src, input };
   });
-  chart.add(running, { description: 'Runs all the branches at once.', invoke, on: { 'xstate.done.actor.*': onDone } });
+  chart.add(running, {
+    description: 'Runs all the branches at once.',
+    invoke,
+    exit: stopChildren,
+    on: { 'xstate.done.actor.*': onDone },
+  });
   return finishFlow<BranchingContext>(chart, {
     start: [{ target: running }],
     answering,

@@ -84,7 +84,7 @@ export function runnerOn<M extends AnyStateMachine>(flow: M, options: RunnerOpti
     const writes = state && givenWrites(state, definitionOf(flow)?.stateShape);
     if (userId !== undefined) checkedId(userId, 'userId');
     const admit = (stored: StoredSession | undefined): void => stored && demandOwner(stored, { userId });
-    return await holding(setup, sessionId, { signal, admit, userId, creates: true }, (writer) =>
+    return holding(setup, sessionId, { signal, admit, userId, creates: true }, (writer) =>
       newTurn(setup, writer, parts, writes, { signal, listener }),
     );
   }

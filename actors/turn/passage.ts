@@ -2,10 +2,9 @@ import type { AnyActorRef } from 'xstate';
 import type { Definition } from '../../core/definition.ts';
 import { givenWrites, type StateShape, stateValue } from '../../core/draft.ts';
 import { importedHistory, userParts, userTextOf } from '../../core/history.ts';
-import { frozen } from '../../core/json.ts';
 import { asText, type Message, textOf, type UserMessage } from '../../core/message.ts';
 import type { Ending, Outcome } from '../../core/outcome.ts';
-import { partsOf, type Reply } from '../../core/reply.ts';
+import type { Reply } from '../../core/reply.ts';
 import { parseNow } from '../../core/schema.ts';
 import { type State, valueAt, type Write, withWrites } from '../../core/state.ts';
 import { findPlace, Place } from './place.ts';
@@ -155,5 +154,5 @@ export function latestResult({ lane }: Place): string {
 }
 
 export function frozenParts(text: string): Message['parts'] {
-  return frozen(partsOf(text));
+  return Object.freeze(text ? [Object.freeze({ text })] : []);
 }

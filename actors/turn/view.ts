@@ -77,11 +77,11 @@ function historyView(history: readonly Message[], agent: string): View {
 }
 
 function laneView(lane: Lane, agent: string): View {
-  lane.views ??= new Map();
-  let view = lane.views.get(agent);
+  let view = lane.views?.get(agent);
   if (!view) {
     view = viewAfter(lane.parent && !lane.isolated ? laneView(lane.parent, agent) : undefined);
-    lane.views.set(agent, view);
+    // Most turns are over before a kept view would pay for its memory.
+    if (lane.messages.length > 4) lane.views = (lane.views ?? new Map()).set(agent, view);
   }
   return catchUp(view, lane.messages, agent);
 }

@@ -6,6 +6,7 @@ import { leave } from '../../actors/turn/passage.ts';
 import { AgentError } from '../../core/error.ts';
 import type { Reply } from '../../core/reply.ts';
 import type { Tool } from '../../tools/tool.ts';
+import { stopChildren } from '../actions.ts';
 import { type Chart, type Edge, guard, type Moment, type Update, update } from '../chart.ts';
 import { BLOCKS, ENDS } from '../context.ts';
 import type { AgentContext, AgentOptions } from './options.ts';
@@ -88,7 +89,7 @@ export function addToolStates(chart: Chart, { options, tools, calling, checking,
       ...transfers,
       { guard: tooMany, target: 'failed', updates: [failMistakes] },
       { guard: settled, target: checking, updates: [takeBatch] },
-    ],
+    ].map((edge: Edge) => ({ ...edge, actions: [stopChildren] })),
   };
   if (tools.some((tool) => tool.needsApproval)) {
     const awaiting = chart.add(chart.reserve('awaitingApproval'), {
