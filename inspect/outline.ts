@@ -1,0 +1,265 @@
+import type { AnyActorLogic, AnyStateMachine, AnyStateNode, AnyTransitionDefinition } from 'xstate';
+import type { Task } from '../actors/task.ts';
+import { entriesOf, HOOKS } from '../callbacks/hooks.ts';
+import type { Rule } from '../callbacks/rule.ts';
+import { actorsOf, definitionOf, isMachine, type Kind, nameOf, statesOf } from '../core/definition.ts';
+import { demand } from '../core/error.ts';
+import type { Scope } from '../core/outcome.ts';
+import type { Tool } from '../tools/tool.ts';
+import { moveKey, stateId } from './progress.ts';
+import { guardName } from './trace.ts';
+import { ENDINGS, guardWords, LAST_STEP, PASSAGES, PLUMBING, type Role, STATE_WORDS, withoutCount } from './words.ts';
+
+/** A machine and the machines below it, as JSON to draw. Every `id` is unique in the whole composition. */
+export interface Outline {
+  /** The ids of the actors below the root, each after a `/`. */
+  id: string;
+  name: string;
+  kind: Kind | 'machine';
+  description?: string;
+  states: OutlineState[];
+  edges: OutlineEdge[];
+}
+
+export interface OutlineState {
+  id: string;
+  label: string;
+  description?: string;
+  role: Role;
+  /** The compound or parallel state that holds it. */
+  parent?: string;
+  /** It is entered when its parent, or the machine, is. */
+  initial: boolean;
+  /** The machines that run while it is active. */
+  runs: Outline[];
+  tools: { name: string; needsApproval: boolean; ends?: Scope }[];
+}
+
+export interface OutlineEdge {
+  id: string;
+  from: string;
+  to: string;
+  /** `done`, `error`, `after 500` or the type of an event. Empty if it is taken at once. */
+  event: string;
+  /** The name that the machine has for its guard. */
+  guard?: string;
+  label: string;
+  /** It follows from a rule, guard or ending that the user wrote. */
+  rule: boolean;
+  /** Drawn only when a run has taken it. */
+  plumbing: boolean;
+  /** The moves that it stands for. */
+  moves: string[];
+}
+
+/** What is known of one machine while it is being outlined. */
+interface Subject {
+  machine: AnyStateMachine;
+  id: string;
+  kind: Outline['kind'];
+  rules: readonly Rule[];
+  /** The machines that it runs inside, itself included. */
+  within: readonly AnyStateMachine[];
+}
+
+const WORKFLOWS: readonly Outline['kind'][] = ['sequence', 'loop', 'parallel', 'fanOut', 'router'];
+
+/** The states, guards and children of a composition, in a user's words. Paths to `failed` are left out. */
+export function outline(machine: AnyStateMachine): Outline {
+  demand(isMachine(machine), 'Expected an agent, a workflow or an XState machine to draw.');
+  return outlineOf(machine, '');
+}
+
+function outlineOf(machine: AnyStateMachine, id: string, parent?: Subject): Outline {
+  const kind = definitionOf(machine)?.kind ?? 'machine';
+  const rules = kind === 'toolCall' && parent ? parent.rules : rulesOf(machine);
+  const subject: Subject = { machine, id, kind, rules, within: [...(parent?.within ?? []), machine] };
+  const isDrawn = (node: AnyStateNode): boolean =>
+    kind === 'machine'
+      ? node !== machine.root || transitionsOf(node).length + node.invoke.length > 0
+      : node !== machine.root && node.key !== 'failed' && !passesTo(node);
+  const nodes = statesOf(machine.root).filter(isDrawn);
+  const edges = new Map<string, OutlineEdge>();
+  for (const transition of nodes.flatMap(transitionsOf)) {
+    for (const edge of edgesOf(subject, transition)) {
+      const same = edges.get(edge.id);
+      if (!same) edges.set(edge.id, edge);
+      else same.moves.push(...edge.moves);
+    }
+  }
+  const states = nodes.map((node) => stateOf(subject, node));
+  return {
+    id,
+    name: nameOf(machine),
+    kind,
+    description: machine.config.description,
+    states,
+    edges: [...edges.values()],
+  };
+}
+
+function rulesOf(machine: AnyStateMachine): Rule[] {
+  const options = definitionOf(machine)?.options ?? {};
+  return HOOKS.flatMap((hook) => entriesOf(options, hook)).filter((entry): entry is Rule => 'when' in entry);
+}
+
+function toolsOf(machine: AnyStateMachine): readonly Tool[] {
+  return (definitionOf(machine)?.options as { tools?: Tool[] } | undefined)?.tools ?? [];
+}
+
+function transitionsOf(node: AnyStateNode): AnyTransitionDefinition[] {
+  return [...(node.always ?? []), ...[...node.transitions.values()].flat()];
+}
+
+function logicOf({ machine }: AnyStateNode, src: unknown): AnyActorLogic | undefined {
+  const inline = /^xstate\.invoke\.(\d+)\.(.*)/.exec(String(src));
+  if (!inline) return machine.implementations.actors[src as string] as AnyActorLogic | undefined;
+  const invokes = [machine.getStateNodeById(inline[2] as string).config.invoke].flat();
+  return invokes[Number(inline[1])]?.src as AnyActorLogic | undefined;
+}
+
+/** The name that agentchart gave a state. Nothing for one that is named after the user's step or callback. */
+function builtInName(node: AnyStateNode): string | undefined {
+  const logic = node.invoke[0] && logicOf(node, node.invoke[0].src);
+  const isUsers = isMachine(logic) ? nameOf(logic) === node.key : (logic as { task?: Task })?.task?.kind === 'callback';
+  return isUsers ? undefined : withoutCount(node.key);
+}
+
+/** Where a state leads when no guard holds. */
+function otherwise(node: AnyStateNode): AnyStateNode | undefined {
+  return transitionsOf(node).find(({ guard }) => !guard)?.target?.[0];
+}
+
+/** The final state that a state does nothing but lead to. */
+function passesTo(node: AnyStateNode): AnyStateNode | undefined {
+  const next = PASSAGES.has(builtInName(node) ?? '') ? otherwise(node) : undefined;
+  return next?.type === 'final' ? next : undefined;
+}
+
+function stateOf(subject: Subject, node: AnyStateNode): OutlineState {
+  const { machine, id, kind, within } = subject;
+  const { parent } = node;
+  const [label, role] = kind === 'machine' ? handWrittenWords(node) : builtInWords(subject, node);
+  const spawns = role === 'tools' || ((kind === 'fanOut' || kind === 'parallel') && builtInName(node) === 'running');
+  const started: [string, unknown][] = spawns
+    ? actorsOf(machine)
+        .filter(isMachine)
+        .filter((child) => role !== 'tools' || definitionOf(child)?.kind === 'toolCall')
+        .map((child) => [nameOf(child), child])
+    : node.invoke.map((invoke) => [invoke.id, logicOf(node, invoke.src)]);
+  const tools = role === 'tools' ? toolsOf(machine) : [];
+  return {
+    id: idOf(subject, node),
+    label,
+    description: node.description,
+    role,
+    parent: parent?.parent && idOf(subject, parent),
+    initial: parent !== undefined && (parent.type === 'parallel' || parent.initial.target[0] === node),
+    runs: started.flatMap(([actor, logic]) =>
+      isMachine(logic) && !within.includes(logic) ? outlineOf(logic, `${id}/${actor}`, subject) : [],
+    ),
+    tools: tools.map(({ name, needsApproval, ends }) => ({ name, needsApproval: Boolean(needsApproval), ends })),
+  };
+}
+
+function idOf({ id }: Subject, node: AnyStateNode): string {
+  return stateId(id, node.path.join('.'));
+}
+
+function handWrittenWords({ key, type, parent }: AnyStateNode): [string, Role] {
+  if (!parent) return ['in any state', 'plain'];
+  return [key, type === 'compound' ? 'group' : type === 'parallel' ? 'regions' : type === 'final' ? type : 'plain'];
+}
+
+function builtInWords({ machine, kind }: Subject, node: AnyStateNode): readonly [string, Role] {
+  const name = builtInName(node);
+  if (!name) return [node.key, isMachine(logicOf(node, node.invoke[0]?.src)) ? 'plain' : 'callback'];
+  if (name === 'answered' && WORKFLOWS.includes(kind)) return ['done', 'final'];
+  if (name === 'runningTools' && kind === 'decide') return ['check the choice', 'tools'];
+  if (name === 'runningTools' && !toolsOf(machine).length) return ['transfer', 'tools'];
+  if (name === 'checking' && !entriesOf(definitionOf(machine)?.options ?? {}, 'beforeModel').length)
+    return ['who spoke last?', 'choice'];
+  if (name === 'running' && kind === 'parallel') return ['side by side', 'plain'];
+  if (name === 'running' && kind === 'fanOut') {
+    const options = definitionOf(machine)?.options as { over: string };
+    return [`for each in ${options.over}`, 'plain'];
+  }
+  return STATE_WORDS.get(name) ?? [name, node.type === 'final' ? 'final' : 'plain'];
+}
+
+function edgesOf(subject: Subject, transition: AnyTransitionDefinition): OutlineEdge[] {
+  const { source, target, eventType } = transition;
+  const guard = transition.guard ? guardName(transition) || 'guard' : undefined;
+  const event = eventWords(eventType ?? '');
+  const moves = [moveKey(subject.id, source.path.join('.'), target?.[0]?.path.join('.'), guardName(transition))];
+  const edge = (to: AnyStateNode, rest: Pick<OutlineEdge, 'label'> & Partial<OutlineEdge>): OutlineEdge => {
+    const ends = { from: idOf(subject, source), to: idOf(subject, to) };
+    const id = JSON.stringify([ends.from, ends.to, rest.label]);
+    return { id, ...ends, event, guard, rule: false, plumbing: false, moves, ...rest };
+  };
+  if (subject.kind === 'machine') {
+    const label = [event, guard && `[${guard}]`].filter(Boolean).join(' ');
+    return (target ?? [source]).map((to) => edge(to, { label, rule: guard !== undefined }));
+  }
+
+  const [next] = target ?? [];
+  if (!next || next.key === 'failed') return [];
+  const to = passesTo(next) ?? next;
+  // Only a callback can answer in place of a choice.
+  if (!guard)
+    return [
+      edge(to, {
+        label: unguardedWords(subject, source, to),
+        plumbing: subject.kind === 'decide' && to.key === 'answered',
+      }),
+    ];
+  const name = withoutCount(guard);
+  if (!event && subject.rules.some((rule) => rule.name === guard || rule.name === name))
+    return [edge(to, { label: guard, rule: true })];
+  const done = otherwise(source);
+  if (LAST_STEP.has(name) && done?.type === 'final' && WORKFLOWS.includes(subject.kind))
+    return [edge(done, { label: '', guard: undefined })];
+  const enders = endersOf(subject.machine, source, name);
+  if (enders.length) return [edge(to, { label: enders.join(', '), rule: true })];
+  if (ENDINGS.has(name)) {
+    const label = builtInName(source) === 'runningTools' ? `a tool ${guardWords(guard)}` : guardWords(guard);
+    return [edge(to, { label, rule: true, plumbing: true })];
+  }
+  const isMistake =
+    builtInName(next) === 'refusingCalls' || (name === 'allCallsDone' && !toolsOf(subject.machine).length);
+  const plumbing = PLUMBING.has(name) || guard.startsWith('heldBy ') || isMistake;
+  return [edge(to, { label: guardWords(guard), rule: name === 'until', plumbing })];
+}
+
+function eventWords(type: string): string {
+  const [, kind, delay] = /^xstate\.(done|error|after)\.([^.]*)/.exec(type) ?? [];
+  return kind === 'after' ? `after ${delay}` : (kind ?? type);
+}
+
+function unguardedWords({ kind }: Subject, source: AnyStateNode, to: AnyStateNode): string {
+  const from = builtInName(source);
+  if (from === 'endOfRound') return 'again';
+  if (kind === 'toolCall') return from === 'awaitingApproval' ? 'approved' : '';
+  if (builtInName(to) === 'awaitingApproval') return 'needs approval';
+  return from === 'callingModel' && to.type === 'final' ? 'text' : '';
+}
+
+/** The tools and rules that are declared to end a machine by way of this guard. */
+function endersOf(machine: AnyStateMachine, source: AnyStateNode, guard: string): string[] {
+  if (guard === 'ended' && builtInName(source) === 'runningTools')
+    return toolsOf(machine).flatMap(({ name, ends }) => (ends ? name : []));
+  if (guard !== 'endsThisFlow') return [];
+  const started = source.invoke.length ? source.invoke.map(({ src }) => logicOf(source, src)) : actorsOf(machine);
+  const children = started.filter(isMachine);
+  return [...new Set(children.flatMap(endingsPast).map(({ by }) => by))];
+}
+
+/** The endings declared in or below a machine that reach its parent, apart from guardrails. */
+function endingsPast(machine: AnyStateMachine): { scope: Scope; by: string }[] {
+  const definition = definitionOf(machine);
+  if (!definition) return [];
+  const guardrails = rulesOf(machine).flatMap(({ name, blocks }) => (blocks ? name : []));
+  const own = definition.endings.filter(({ scope, by }) => scope !== 'agent' && !guardrails.includes(by));
+  const below = actorsOf(machine).filter(isMachine).flatMap(endingsPast);
+  return [...own, ...below].filter(({ scope }) => scope !== definition.kind);
+}

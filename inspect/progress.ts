@@ -1,0 +1,151 @@
+import type { Outline, OutlineEdge, OutlineState } from './outline.ts';
+import type { Move } from './trace.ts';
+
+// A run's moves, laid over an outline. The dev page bundles this file, so it imports only types.
+
+/** How far a run has come, in the ids of an outline. */
+export interface Progress {
+  taken: Set<string>;
+  visited: Set<string>;
+  /** Where each running machine is now. */
+  active: Set<string>;
+  /** The states in which a machine failed. */
+  failed: Set<string>;
+}
+
+/** Every machine, state and edge of an outline, for looking up. */
+export interface Atlas {
+  machines: Map<string, Outline>;
+  states: Map<string, OutlineState>;
+  /** By move. */
+  edges: Map<string, OutlineEdge[]>;
+}
+
+export function stateId(machine: string, state: string): string {
+  return `${machine}:${state}`;
+}
+
+export function moveKey(machine: string, from?: string, to?: string, guard?: string): string {
+  return JSON.stringify([machine, from, to, guard]);
+}
+
+/** The outline that an actor's path belongs to. All calls of a tool, and all items of a fan-out, share one. */
+export function machineId(path: string): string {
+  return path.replace(/^[^/]*/, '').replace(/#\d+(?=\/|$)/g, '');
+}
+
+/** An outline and all those below it, parents first. */
+export function outlinesIn(outline: Outline): Outline[] {
+  return [outline, ...outline.states.flatMap(({ runs }) => runs.flatMap(outlinesIn))];
+}
+
+export function atlasOf(root: Outline): Atlas {
+  const atlas: Atlas = { machines: new Map(), states: new Map(), edges: new Map() };
+  for (const machine of outlinesIn(root)) {
+    atlas.machines.set(machine.id, machine);
+    for (const state of machine.states) atlas.states.set(state.id, state);
+    for (const edge of machine.edges)
+      for (const move of edge.moves) atlas.edges.set(move, [...(atlas.edges.get(move) ?? []), edge]);
+  }
+  return atlas;
+}
+
+/** Nothing for a start, or a move that is not drawn. */
+export function edgesFor(atlas: Atlas, { path, from, to, guard }: Move): OutlineEdge[] {
+  return atlas.edges.get(moveKey(machineId(path), from, to, guard)) ?? [];
+}
+
+export function progressOf(atlas: Atlas, moves: Iterable<Move>): Progress {
+  const progress: Progress = { taken: new Set(), visited: new Set(), active: new Set(), failed: new Set() };
+  const positions = new Map<string, OutlineState[]>();
+  for (const move of moves) {
+    const machine = atlas.machines.get(machineId(move.path));
+    if (!machine) continue;
+    let states = positions.get(move.path) ?? [];
+    if (move.from === undefined) states = entered(machine, undefined);
+    if (move.to === 'failed' && machine.kind !== 'machine') {
+      for (const { id } of states) progress.failed.add(id);
+      states = [];
+    }
+    for (const { id, from, to } of edgesFor(atlas, move)) {
+      progress.taken.add(id);
+      progress.visited.add(from);
+      if (move.to !== undefined) states = moved(atlas, machine, states, to);
+    }
+    for (const { id } of states) progress.visited.add(id);
+    positions.set(move.path, states);
+  }
+  const running = new Set(['']);
+  for (const [path, states] of [...positions].sort(([a], [b]) => a.length - b.length)) {
+    const machine = atlas.machines.get(machineId(path)) as Outline;
+    if (!running.has(machine.id) || states.some(({ role, parent }) => role === 'final' && !parent)) continue;
+    // An agent's calls go on while it waits for approval of one.
+    const calling = states.some(({ role }) => role === 'wait')
+      ? machine.states.filter(({ tools }) => tools.length)
+      : [];
+    for (const { id } of states) progress.active.add(id);
+    for (const { runs } of [...states, ...calling]) for (const { id } of runs) running.add(id);
+  }
+  return progress;
+}
+
+function entered(machine: Outline, parent: string | undefined): OutlineState[] {
+  const initial = machine.states.filter((state) => state.initial && state.parent === parent);
+  return initial.flatMap((state) => [state, ...entered(machine, state.id)]);
+}
+
+/** The states after a move: the target with what is above and below it, and the parallel regions beside it. */
+function moved(atlas: Atlas, machine: Outline, before: OutlineState[], to: string): OutlineState[] {
+  const line = (id: string | undefined): OutlineState[] => {
+    const state = id === undefined ? undefined : atlas.states.get(id);
+    return state ? [state, ...line(state.parent)] : [];
+  };
+  const target = line(to);
+  const isParallel = machine.states.filter(({ initial, parent }) => initial && !parent).length > 1;
+  const beside = before.filter((state) => {
+    const shared = line(state.id).find((above) => target.includes(above));
+    return shared ? shared.role === 'regions' && shared !== state && shared !== target[0] : isParallel;
+  });
+  return [...target, ...entered(machine, to), ...beside];
+}
+
+/** What to draw of one machine: no plumbing but what was taken, and no state that only plumbing needs. */
+export function drawn(machine: Outline, taken: ReadonlySet<string>): Pick<Outline, 'states' | 'edges'> {
+  if (machine.kind === 'machine') return machine;
+  const states = new Map(machine.states.map((state) => [state.id, { state, leaving: [] as OutlineEdge[] }]));
+  for (const edge of machine.edges) if (!edge.plumbing || taken.has(edge.id)) states.get(edge.from)?.leaving.push(edge);
+  const past = (id: string): string => {
+    const { state, leaving = [] } = states.get(id) ?? {};
+    const [only] = leaving;
+    return state?.role === 'choice' && only && leaving.length === 1 && !only.guard ? past(only.to) : id;
+  };
+  const initial = past(entered(machine, undefined)[0]?.id ?? '');
+  const reached = new Set([initial]);
+  const edges: OutlineEdge[] = [];
+  for (const id of reached) {
+    for (const edge of states.get(id)?.leaving ?? []) {
+      const to = past(edge.to);
+      edges.push({ ...edge, to });
+      reached.add(to);
+    }
+  }
+  const kept = [...reached].flatMap((id) => states.get(id)?.state ?? []);
+  return { states: kept.map((state) => ({ ...state, initial: state.id === initial })), edges };
+}
+
+/** The machine that a state is named after and does nothing but run, as each step of a workflow is. */
+export function stepOf({ runs, label }: OutlineState): Outline | undefined {
+  return runs.length === 1 && runs[0]?.name === label ? runs[0] : undefined;
+}
+
+/** Its chart says nothing that its name does not: one piece of work, and then it is over. */
+export function isPlain(machine: Outline, taken: ReadonlySet<string>): boolean {
+  const { states, edges } = drawn(machine, taken);
+  return machine.kind !== 'machine' && edges.length < 2 && !states.some(({ runs }) => runs.length);
+}
+
+/** A tool's name, and what is special about it. */
+export function toolWords({ name, needsApproval, ends }: OutlineState['tools'][number]): string {
+  const notes = [needsApproval && 'needs approval', ends && `ends the ${ends}`].filter(Boolean);
+  return notes.length ? `${name} (${notes.join(', ')})` : name;
+}

@@ -1,0 +1,90 @@
+// What the states and guards of agentchart's own charts are called in a drawing.
+
+/** What a state is for. `group` and `regions` are the compound and parallel states of a hand-written machine. */
+export type Role = 'plain' | 'choice' | 'model' | 'tools' | 'callback' | 'wait' | 'final' | 'group' | 'regions';
+
+export const STATE_WORDS: ReadonlyMap<string, readonly [label: string, role: Role]> = new Map([
+  ['admitting', ['check the message', 'choice']],
+  ['checking', ['check rules', 'choice']],
+  ['checkingReply', ['check the reply', 'choice']],
+  ['checkingAnswer', ['check the answer', 'choice']],
+  ['checkingCall', ['check the call', 'choice']],
+  ['checkingResult', ['check the result', 'choice']],
+  ['checkingError', ['check the error', 'choice']],
+  ['endOfRound', ['end of round', 'choice']],
+  ['routing', ['pick a route', 'choice']],
+  ['callingModel', ['call the model', 'model']],
+  ['callingFallback', ['call the fallback model', 'model']],
+  ['compacting', ['summarise history', 'model']],
+  ['runningTools', ['run tools', 'tools']],
+  ['refusingCalls', ['refuse the call', 'plain']],
+  ['awaitingApproval', ['wait for approval', 'wait']],
+  ['awaitingInput', ['wait for an answer', 'wait']],
+  ['waitingToRetry', ['wait to retry', 'plain']],
+  ['validating', ['check arguments', 'plain']],
+  ['running', ['run', 'plain']],
+  ['reporting', ['report', 'plain']],
+  ['merging', ['merge', 'plain']],
+  ['leaving', ['leave the loop', 'plain']],
+  ['yielding', ['next round', 'plain']],
+  ['chosen', ['event sent', 'final']],
+  ['transferred', ['handed over', 'final']],
+] as const);
+
+/** States that only pass an outcome on. */
+export const PASSAGES: ReadonlySet<string> = new Set(['leaving', 'merging', 'reporting']);
+
+/** Guards that hold when a workflow's last step was stopped by a rule or tool of its own. */
+export const LAST_STEP: ReadonlySet<string> = new Set(['wasBlocked', 'wasFinished']);
+
+/** Guards that hold when a tool, a callback or something further down has ended things. */
+export const ENDINGS: ReadonlySet<string> = new Set(['ended', 'blocked', 'endsThisFlow', 'blocksThisFlow']);
+
+/** Guards that nearly every chart has and few runs pass. */
+export const PLUMBING: ReadonlyMap<string, string> = new Map([
+  ['blocksThisFlow', 'blocked inside'],
+  ['endsThisFlow', 'ended early'],
+  ['wasBlocked', 'blocked inside'],
+  ['wasFinished', 'ended inside'],
+  ['blocked', 'blocks the turn'],
+  ['ended', 'ends it'],
+  ['canRetry', 'passing error'],
+  ['canRepair', 'invalid reply'],
+  ['invalidArguments', 'invalid arguments'],
+  ['dueToYield', ''],
+]);
+
+const GUARD_WORDS: ReadonlyMap<string, string> = new Map([
+  ['hasCalls', 'tool calls'],
+  ['allCallsDone', 'results'],
+  ['allDone', 'all done'],
+  ['noItems', 'all done'],
+  ['lastDecision', 'decided'],
+  ['needsApproval', 'needs approval'],
+  ['gaveResult', 'gives a result'],
+  ['replied', 'replies'],
+  ['toolFailed', 'tool failed'],
+  ['modelFailed', 'model failed'],
+  ['historyTooLong', 'long history'],
+  ['choseEvent', 'chosen'],
+  ['until', 'until is true'],
+]);
+
+/** The label of a built-in guard. */
+export function guardWords(guard: string): string {
+  const plain = withoutCount(guard);
+  return (
+    PLUMBING.get(plain) ??
+    GUARD_WORDS.get(plain) ??
+    guard
+      .replace(/^maxIterations (\d+)$/, 'after round $1')
+      .replace(/^transferTo /, 'transfer to ')
+      .replace(/^heldBy /, 'still with ')
+      .replace(/^route /, '')
+  );
+}
+
+/** A chart numbers the second state or guard of one name: `checking2`, `blockWords 2`. */
+export function withoutCount(name: string): string {
+  return name.replace(/ ?\d+$/, '');
+}
