@@ -13,6 +13,8 @@ export const TOOLKITS = {
 const ALL = ['agentchart', 'adk', 'ai', 'langchain', 'openai', 'mastra'];
 const GEMINI = { gemini: true, toolkits: ['agentchart', 'adk', 'ai', 'genai'] };
 const ALONE = { toolkits: ['agentchart'], file: 'agentchart-alone' };
+/** These never call the script's model, and check their own results. */
+const OFFSTAGE = { ...ALONE, modelCalls: 0 };
 const TOOL_TURN = { tools: 1, steps: 1 };
 
 const count = (size) => size.toLocaleString('en');
@@ -130,6 +132,20 @@ export const TABLES = {
       [100, 1000],
       (size) => `HTTP: a reply of ${size} chunks`,
       (chunks) => ({ ...ALONE, task: 'http', chunks }),
+    ),
+    sized(
+      'verify',
+      [5, 50],
+      (size) => `\`verify\`: ${size} agents in sequence`,
+      (agents) => ({ ...OFFSTAGE, task: 'proof', agents }),
+    ),
+    ['run', 'graph'].flatMap((command) =>
+      sized(
+        `cli-${command}`,
+        [5, 50],
+        (size) => `\`agentchart ${command}\`: ${size} agents`,
+        (agents) => ({ ...OFFSTAGE, task: 'command', command, agents }),
+      ),
     ),
   ],
 };

@@ -11,7 +11,12 @@ export class TooSlow extends Error {}
 
 /** Starts a toolkit's process. `ask` runs one of the commands of worker.js in it. */
 export async function startContender(name, { folder, profile }) {
-  const execArgv = ['--expose-gc', ...(profile ? ['--cpu-prof', `--cpu-prof-name=${name}.cpuprofile`] : [])];
+  // V8 would shrink the heap of a process that waits for its turn, and so undo its warm-up.
+  const execArgv = [
+    '--expose-gc',
+    '--no-memory-reducer',
+    ...(profile ? ['--cpu-prof', `--cpu-prof-name=${name}.cpuprofile`] : []),
+  ];
   const file = pathToFileURL(join(folder, 'toolkits', `${name}.js`)).href;
   const child = fork(join(import.meta.dirname, 'worker.js'), [file], { env: ENV, execArgv, stdio: [0, 2, 2, 'ipc'] });
   const exited = once(child, 'exit');

@@ -1,9 +1,14 @@
 // What no peer has, so each is held against itself at ten times the size.
 import assert from 'node:assert/strict';
+import { execFile } from 'node:child_process';
 import { once } from 'node:events';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
 import { serve } from '@hono/node-server';
 import { blockWords, createRunner } from 'agentchart';
 import { agentOf, turnsOf } from './agentchart.js';
+import { chainOf } from './chain.js';
 
 /** Words are made of `letters`. Only banned words end in `mark`, so the message is full of near misses. */
 const LANGUAGES = {
@@ -50,5 +55,35 @@ export async function http(script, row) {
       }
       return text;
     };
+  };
+}
+
+export async function proof(script, { agents }) {
+  const { verify } = await import('agentchart/testing');
+  const flow = chainOf(agents, script.answer);
+  return () => async () => {
+    const { ok, maxModelCalls } = await verify(flow);
+    assert.ok(ok && maxModelCalls >= agents);
+    return script.answer;
+  };
+}
+
+/** What each command is given after the module, and what it must print for a flow of so many agents. */
+const COMMANDS = {
+  run: { args: ['Hello', '--json'], isRight: (output, agents) => JSON.parse(output).usage.modelCalls === agents },
+  graph: { args: [], isRight: (output, agents) => output.includes(`agent_${agents - 1}`) },
+};
+
+export function command(script, { command, agents }) {
+  const { args, isRight } = COMMANDS[command];
+  const file = join(import.meta.dirname, `flow-${agents}.ts`);
+  writeFileSync(file, `import { chainOf } from './chain.js';\nexport default chainOf(${agents} as number, 'Done.');\n`);
+  const cli = join(import.meta.dirname, '../dist/cli.js');
+  return () => async () => {
+    const { stdout } = await promisify(execFile)(process.execPath, [cli, command, file, ...args], {
+      cwd: import.meta.dirname,
+    });
+    assert.ok(isRight(stdout, agents), stdout);
+    return script.answer;
   };
 }
