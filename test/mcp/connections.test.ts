@@ -1,0 +1,130 @@
+import { createMcpHandler, WebStandardStreamableHTTPServerTransport } from '@modelcontextprotocol/server';
+import { mcpTools } from 'agentchart/mcp';
+import { describe, expect, test, vi } from 'vitest';
+import { connected, listening, reply, shopProcess } from './kit.ts';
+import { shop } from './shop.js';
+
+const output = async (server, name, args) => (await reply(server, name, args)).response.output;
+const until = (check) => vi.waitFor(check, { timeout: 10_000 });
+const gone = (pid) => until(() => expect(() => process.kill(pid, 0)).toThrow());
+
+function withSessions(log, sessions = new Map()) {
+  return async (request) => {
+    const id = request.headers.get('mcp-session-id');
+    if (id) return sessions.get(id)?.handleRequest(request) ?? new Response('No such session', { status: 404 });
+    const transport = new WebStandardStreamableHTTPServerTransport({
+      sessionIdGenerator: () => crypto.randomUUID(),
+      onsessioninitialized: (id) => sessions.set(id, transport),
+      onsessionclosed: (id) => sessions.delete(id),
+    });
+    await shop(log).connect(transport);
+    return transport.handleRequest(request);
+  };
+}
+const stateless = (log) => createMcpHandler(() => shop(log)).fetch;
+
+describe('over stdio', () => {
+  test('a parameter that is a string or null is declared, and takes both', async () => {
+    const server = await connected(shopProcess);
+    expect(JSON.stringify(server.tools[0].declaration.parameters.properties.text)).toMatch(/"string".*"null"/);
+    expect(await output(server, 'note', { text: 'a' })).toBe('"a"');
+    expect(await output(server, 'note', { text: null })).toBe('null');
+    expect((await reply(server, 'note', { text: 1 })).response.error).toMatch(/^Invalid arguments/);
+  });
+
+  test('a call that the server dies in is not repeated, and the next calls share one new process', async () => {
+    const server = await connected(shopProcess);
+    const pid = Number(await output(server, 'pid'));
+    const hanging = reply(server, 'hang');
+    await until(async () => expect(await output(server, 'log')).toBe('hang'));
+    process.kill(pid, 'SIGKILL');
+    expect((await hanging).response.error).toContain('may or may not have taken effect');
+    const pids = await Promise.all([output(server, 'pid'), output(server, 'pid')]);
+    expect(pids[0]).toBe(pids[1]);
+    expect(await output(server, 'log')).toBe('');
+  });
+
+  test('a timeout cancels the call on the server', async () => {
+    const server = await connected({ ...shopProcess, settings: { hang: { timeoutMs: 200 } } });
+    expect((await reply(server, 'hang')).response.error).toContain('200 ms');
+    await until(async () => expect(await output(server, 'log')).toBe('hang,cancelled'));
+  });
+
+  test('close ends the process, and no call starts another', async () => {
+    const server = await connected(shopProcess);
+    const pid = Number(await output(server, 'pid'));
+    await server.close();
+    await gone(pid);
+    expect((await reply(server, 'pid')).response.error).toMatch(/not made.*close\(\)/);
+  });
+
+  test('a command that does not start is a named error', async () => {
+    await expect(mcpTools({ command: 'no-such-server --flag' })).rejects.toMatchObject({
+      name: 'AgentError',
+      message: expect.stringMatching(/"no-such-server --flag".*ENOENT.*`args`/),
+    });
+  });
+});
+
+describe.each([
+  ['with sessions', withSessions],
+  ['without sessions', stateless],
+])('over HTTP %s', (_, handler) => {
+  test('a server that restarts between turns is reached again', async () => {
+    const log = [];
+    const { url, port, stop } = await listening(handler(log));
+    const server = await connected({ url });
+    expect(await output(server, 'note', { text: 'a' })).toBe('"a"');
+    await stop();
+    // Any real restart gives the client time to see its idle sockets close.
+    await new Promise((resolve) => setTimeout(resolve, 50));
+    await listening(handler(log), port);
+    expect(await output(server, 'note', { text: 'b' })).toBe('"b"');
+    expect(log).toEqual(['note', 'note']);
+  });
+
+  test('a call that the server dies in fails without waiting for its timeout, and is not repeated', async () => {
+    const log = [];
+    const { url, port, stop } = await listening(handler(log));
+    const server = await connected({ url });
+    const hanging = reply(server, 'hang');
+    await until(() => expect(log).toEqual(['hang']));
+    await stop();
+    expect((await hanging).response.error).toContain('may or may not have taken effect');
+    expect((await reply(server, 'pid')).response).toHaveProperty('error');
+    const later = [];
+    await listening(handler(later), port);
+    await output(server, 'note', { text: 'a' });
+    expect(later).toEqual(['note']);
+  });
+
+  test('cancelling the run cancels the call on the server', async () => {
+    const log = [];
+    const server = await connected({ url: (await listening(handler(log))).url });
+    const controller = new AbortController();
+    const hanging = reply(server, 'hang', {}, { signal: controller.signal });
+    await until(() => expect(log).toEqual(['hang']));
+    controller.abort();
+    await expect(hanging).rejects.toMatchObject({ code: 'cancelled' });
+    await until(() => expect(log).toEqual(['hang', 'cancelled']));
+  });
+});
+
+test('close ends the HTTP session', async () => {
+  const sessions = new Map();
+  const server = await connected({ url: (await listening(withSessions([], sessions))).url });
+  expect(sessions.size).toBe(1);
+  await server.close();
+  expect(sessions.size).toBe(0);
+});
+
+test('headers are sent, and a refusal does not repeat the key in the URL', async () => {
+  const serve = stateless([]);
+  const { url } = await listening((request) =>
+    request.headers.get('authorization') === 'Bearer dummy' ? serve(request) : new Response('No', { status: 401 }),
+  );
+  expect((await connected({ url, headers: { authorization: 'Bearer dummy' } })).tools).toHaveLength(4);
+  const { message } = await mcpTools({ url: `${url}?key=secret` }).catch((error) => error);
+  expect(message).toMatch(/127\.0\.0\.1.*`headers`/);
+  expect(message).not.toContain('secret');
+});

@@ -1,0 +1,48 @@
+import type { CallToolResult, ContentBlock } from '@modelcontextprotocol/client';
+import { dequal } from 'dequal/lite';
+import { isRecord } from '../../core/json.ts';
+import type { Part } from '../../core/message.ts';
+
+/** A file that a provider refuses would stay in the history, and fail every later turn. */
+const READABLE = ['image/png', 'image/jpeg', 'image/webp', 'application/pdf'];
+
+/** What the model is told of a result. Throws an error result. */
+export function resultOf(result: CallToolResult, attach: (part: Part) => void): unknown {
+  const { content = [], structuredContent: data, isError } = result;
+  const text = content.map((block) => read(block, attach)).join('\n');
+  if (isError) throw new Error(text || JSON.stringify(data) || 'The tool failed, and gave no reason.');
+  if (data === undefined) return text;
+  // Servers tend to say everything twice, base64 included.
+  const fields = isRecord(data) ? Object.values(data) : [];
+  if (fields.length === 1 && (fields[0] === text || dequal(fields[0], content))) return text;
+  return !text || isJsonOf(text, data) ? data : { text, data };
+}
+
+function read(block: ContentBlock, attach: (part: Part) => void): string {
+  if (block.type === 'text') return block.text;
+  if (block.type === 'resource_link') {
+    const { name, uri, description } = block;
+    return `[Link: ${name}, ${uri}]${description ? ` ${description}` : ''}`;
+  }
+  if (block.type !== 'resource') return file(block.mimeType, block.data, attach);
+  const { resource } = block;
+  const body = 'text' in resource ? resource.text : file(resource.mimeType, resource.blob, attach);
+  return `[Resource: ${resource.uri}]\n${body}`;
+}
+
+function file(type: string | undefined, data: string, attach: (part: Part) => void): string {
+  const mimeType = type?.toLowerCase().replace(/\s*;.*/, '') ?? 'unknown';
+  if (/^text\/|[/+](json|xml)$/.test(mimeType))
+    return new TextDecoder().decode(Uint8Array.from(atob(data), (byte) => byte.charCodeAt(0)));
+  if (!READABLE.includes(mimeType)) return `[A file of type ${mimeType}, which cannot be shown to you.]`;
+  attach({ inlineData: { mimeType, data } });
+  return `[Attached: ${mimeType}]`;
+}
+
+function isJsonOf(text: string, data: unknown): boolean {
+  try {
+    return dequal(JSON.parse(text), data);
+  } catch {
+    return false;
+  }
+}
