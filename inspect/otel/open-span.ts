@@ -1,0 +1,64 @@
+import type { Attributes, Context, Span, SpanKind, Tracer } from '@opentelemetry/api';
+import { AgentError, messageOf } from '../../core/error.ts';
+import { api } from './api.ts';
+
+export interface Recording {
+  tracer: Tracer;
+  content: boolean;
+}
+
+export interface SpanStart {
+  name: string;
+  attributes: Attributes;
+  kind?: SpanKind;
+}
+
+/** A span that ends once, and never before the spans below it. */
+export class OpenSpan {
+  readonly span: Span;
+  /** Makes it the parent of the spans that other code starts. */
+  readonly context: Context;
+  /** How its work came out, once that is known. */
+  status: string | undefined;
+  readonly #recording: Recording;
+  readonly #parent: OpenSpan | undefined;
+  readonly #children = new Set<OpenSpan>();
+  #isOver = false;
+
+  constructor(recording: Recording, { name, ...options }: SpanStart, parent?: OpenSpan) {
+    const around = parent?.context ?? api.context.active();
+    this.span = recording.tracer.startSpan(name, options, around);
+    this.context = api.trace.setSpan(around, this.span);
+    this.#recording = recording;
+    this.#parent = parent;
+    if (parent) parent.#children.add(this);
+  }
+
+  set(attributes: Attributes): void {
+    if (!this.#isOver) this.span.setAttributes(attributes);
+  }
+
+  /** The one way for content to reach a span. */
+  setContent(attributes: () => Attributes): void {
+    if (this.#recording.content && this.span.isRecording()) this.set(attributes());
+  }
+
+  /** An error's message counts as content: it may quote anything. */
+  fail(type: string, error?: unknown): void {
+    if (this.#isOver) return;
+    this.status = 'failed';
+    const message = this.#recording.content && error !== undefined ? messageOf(error) : undefined;
+    this.set({ 'error.type': error instanceof AgentError ? error.code : type });
+    this.span.setStatus({ code: api.SpanStatusCode.ERROR, message });
+  }
+
+  /** `unfinished` is the status of whatever has none yet. */
+  end(unfinished: 'cancelled' | 'paused' = 'cancelled'): void {
+    if (this.#isOver) return;
+    for (const child of this.#children) child.end(unfinished);
+    this.set({ 'agentchart.status': this.status ?? unfinished });
+    this.#isOver = true;
+    this.span.end();
+    if (this.#parent) this.#parent.#children.delete(this);
+  }
+}
