@@ -1,4 +1,14 @@
-export { type Script, type ScriptedModel, scriptedModel } from './scripted-model.ts';
+export { type Coverage, type CoveredTransition, coverage } from './coverage.ts';
+export { type CoverageReporter, coverageReporter } from './coverage-reporter.ts';
+export { type RecordOptions, recordModel } from './recording/record.ts';
+export { type ReplayedModel, replayModel } from './recording/replay.ts';
+export {
+  type Script,
+  type ScriptedModel,
+  type ScriptedReply,
+  type ScriptOptions,
+  scriptedModel,
+} from './scripted-model.ts';
 export type { ModelFailure, ModelReply } from './scripted-reply.ts';
 export {
   type AskedAction,

@@ -1,26 +1,110 @@
-import { AgentError } from '../core/error.ts';
-import type { Model, ModelRequest } from '../core/model.ts';
-import { partsOf, type ReplyInput } from '../core/reply.ts';
+import { demandOptions } from '../core/definition.ts';
+import { AgentError, demand, listed } from '../core/error.ts';
+import { isRecord } from '../core/json.ts';
+import { textOf } from '../core/message.ts';
+import type { Model, ModelCall, ModelRequest, ModelResponse } from '../core/model.ts';
+import { isFailure, type ModelReply, responseTo } from './scripted-reply.ts';
 
-export type Script = readonly ReplyInput[] | ((request: ModelRequest) => ReplyInput | Promise<ReplyInput>);
+interface Pacing {
+  /** The pieces in which the text is streamed. With an `error`, the call fails after them. */
+  chunks?: readonly string[];
+  /** Passes before the reply, or before each chunk. Cancelling and timeouts cut it short. */
+  delayMs?: number;
+}
+
+export type ScriptedReply = string | (Exclude<ModelReply, string> & Pacing);
+
+type Lines = readonly ScriptedReply[] | ((request: ModelRequest) => ScriptedReply | Promise<ScriptedReply>);
+
+/** Replies in order, a function of the request, or either of those for each agent by name. */
+export type Script = Lines | Readonly<Record<string, Lines>>;
+
+export interface ScriptOptions {
+  /** With `false`, `requests` stays empty, so that a long run holds on to nothing. Default `true`. */
+  keepRequests?: boolean;
+}
 
 export interface ScriptedModel extends Model {
   /** What it has been asked, in order. */
   readonly requests: ModelRequest[];
 }
 
-/** A model that gives the replies of a list in order, or whatever a function makes of each request. */
-export function scriptedModel(script: Script): ScriptedModel {
+/** A model that follows a script. Running out of replies fails the run: no retry or fallback hides it. */
+export function scriptedModel(script: Script, options: ScriptOptions = {}): ScriptedModel {
+  demandOptions(options, ['keepRequests'], 'scriptedModel');
+  const byAgent = isLines(script) ? undefined : new Map(Object.entries(isRecord(script) ? script : { script }));
+  demand(
+    !byAgent || [...byAgent.values()].every(isLines),
+    'A script is a list of replies, a function of the request, or { agentName: list or function }.',
+  );
+  const { keepRequests = true } = options;
   const requests: ModelRequest[] = [];
+  const used = new Map<string, number>();
   return {
     name: 'scripted',
     requests,
-    async generate(request) {
-      const count = requests.push(request);
-      const reply = typeof script === 'function' ? await script(request) : script[count - 1];
-      if (reply === undefined)
-        throw new AgentError('model_error', `The script has no reply for call ${count}, by "${request.agent}".`);
-      return { parts: partsOf(reply) };
+    async generate(request, call) {
+      if (keepRequests) requests.push(request);
+      const lines = (byAgent ? byAgent.get(request.agent) : script) as Lines | undefined;
+      let reply: ScriptedReply | undefined;
+      if (typeof lines === 'function') reply = await lines(request);
+      else if (lines) {
+        const key = byAgent ? request.agent : '';
+        const count = used.get(key) ?? 0;
+        used.set(key, count + 1);
+        reply = lines[count];
+      }
+      if (reply === undefined) throw ranOut(request, lines, byAgent?.keys());
+      return isPaced(reply) ? pace(reply, call) : responseTo(reply);
     },
   };
+}
+
+function isLines(script: unknown): script is Lines {
+  return Array.isArray(script) || typeof script === 'function';
+}
+
+function isPaced(reply: ScriptedReply): reply is Exclude<ScriptedReply, string> {
+  return isRecord(reply) && ('chunks' in reply || 'delayMs' in reply);
+}
+
+async function pace(
+  { chunks, delayMs, ...rest }: Exclude<ScriptedReply, string>,
+  call: ModelCall,
+): Promise<ModelResponse> {
+  const text = chunks?.join('');
+  const response = isFailure(rest) ? undefined : responseTo({ text, ...rest });
+  if (chunks && response && textOf(response.parts) !== text)
+    throw new AgentError('invalid_input', 'The chunks of a reply are its text. Leave `text` and `parts` out.');
+  for (const chunk of chunks?.length ? chunks : ['']) {
+    if (delayMs) await sleep(delayMs, call.signal);
+    if (chunk) call.onText?.(chunk);
+  }
+  return response ?? responseTo(rest);
+}
+
+function sleep(ms: number, signal: AbortSignal): Promise<void> {
+  return new Promise((resolve, reject) => {
+    signal.throwIfAborted();
+    const abort = (): void => {
+      clearTimeout(timer);
+      reject(signal.reason);
+    };
+    const timer = setTimeout(() => {
+      signal.removeEventListener('abort', abort);
+      resolve();
+    }, ms);
+    signal.addEventListener('abort', abort, { once: true });
+  });
+}
+
+function ranOut({ agent, contents }: ModelRequest, lines: Lines | undefined, agents?: Iterable<string>): AgentError {
+  const parts = contents.at(-1)?.parts ?? [];
+  const tools = parts.flatMap(({ functionResponse }) => functionResponse?.name ?? []);
+  const after = tools.length ? `the result of ${listed(tools)}` : JSON.stringify(textOf(parts).slice(0, 80));
+  let why = 'Its function returned nothing';
+  if (!lines) why = `It has replies for ${listed(agents ?? [])}`;
+  else if (typeof lines !== 'function')
+    why = `It had ${lines.length}${agents ? ' for this agent' : ''}. Add one, or find out why the model is called`;
+  return new AgentError('invalid_input', `The script has no reply for "${agent}", asked after ${after}. ${why}.`);
 }

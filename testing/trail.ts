@@ -31,12 +31,16 @@ export function copyOf({ moves = [], visited = [], tools = [] }: Partial<Trail> 
 export function follow(trail: Trail): { inspect(event: InspectionEvent): void; around: Around } {
   const noteMoves = onMoves((move) => trail.moves.push(move));
   const active = new WeakMap<object, AnyStateNode[]>();
+  // XState reports a transition after the children that it created have made their first moves.
+  const firstChildAt = new WeakMap<object, number>();
 
   function enter(actor: LiveActor, now: AnyStateNode[], targets: readonly AnyStateNode[]): void {
     const before = active.get(actor) ?? [];
     active.set(actor, now);
     const isTarget = (node?: AnyStateNode): boolean => !!node && (targets.includes(node) || isTarget(node.parent));
-    for (const node of now) if (!before.includes(node) || isTarget(node)) trail.visited.push(labelOf(node));
+    const entered = now.filter((node) => !before.includes(node) || isTarget(node));
+    trail.visited.splice(firstChildAt.get(actor) ?? trail.visited.length, 0, ...entered.map(labelOf));
+    firstChildAt.delete(actor);
   }
 
   return {
@@ -46,7 +50,9 @@ export function follow(trail: Trail): { inspect(event: InspectionEvent): void; a
       if (event.type === '@xstate.microstep') {
         const targets = event._transitions.flatMap(({ target }) => target ?? []);
         enter(actor, leavesOf(event.snapshot as AnyMachineSnapshot), targets);
-      } else if (event.type === '@xstate.actor' && !actor.options.snapshot) {
+      } else if (event.type === '@xstate.snapshot') firstChildAt.delete(actor);
+      else if (event.type === '@xstate.actor' && !actor.options.snapshot) {
+        if (actor._parent && !firstChildAt.has(actor._parent)) firstChildAt.set(actor._parent, trail.visited.length);
         if (isMachine(actor.logic)) enter(actor, initialLeaves(actor.logic.root), []);
         const call = callWithoutTask(actor);
         if (call) trail.tools.push({ tool: call.name, args: call.args });

@@ -4,6 +4,7 @@ import { AgentError } from '../../core/error.ts';
 import type { UserMessage } from '../../core/message.ts';
 import type { StateOf } from '../../machines/flow.ts';
 import type { ResultOf } from '../../sessions/run.ts';
+import { runs } from '../runs.ts';
 import { errorOf, isFailure, type ModelReply, responseTo } from '../scripted-reply.ts';
 import { copyOf, type Trail } from '../trail.ts';
 import type { AskedEffect, Which } from './effects.ts';
@@ -83,6 +84,8 @@ export class Stepper<M extends AnyStateMachine = AnyStateMachine> {
     this.trail = copyOf(trail);
     for (const [agent, { modelCalls }] of [...turns].flatMap(({ progress }) => Object.entries(progress.usage.byAgent)))
       this.modelCalls[agent] = (this.modelCalls[agent] ?? 0) + modelCalls;
+    for (const outcome of [this.result, this.error])
+      if (outcome) runs.set(outcome, { flow: root.getSnapshot().machine, trail: this.trail });
     this.#description = session.describe();
     this.#start = start;
     this.#inputs = inputs;
@@ -102,6 +105,8 @@ export class Stepper<M extends AnyStateMachine = AnyStateMachine> {
   /** The tool, step, callback or hand-written machine's actor with this name returns `value`. */
   resolve(name: string, value?: unknown, options: Doings<StateOf<M>> & Which = {}): Stepper<M> {
     demandOptions(options, [...WHICH, 'state', 'ends', 'blocks', 'reply'], 'resolve');
+    if (options.reply !== undefined && !options.ends && !options.blocks)
+      throw new AgentError('invalid_input', '`reply` is the answer of an ending, so it needs `ends` or `blocks`.');
     return this.#next((session) => session.find({ ...options, kinds: CODE, name }).resolve(value, options as Doings));
   }
 

@@ -50,8 +50,7 @@ export class SteppedSession {
 
   /** What `run` would resolve with, if the turn has ended or can go on only with a person. */
   get result(): Result | undefined {
-    const { turn, stop, pending, open } = this.simulation;
-    const isPaused = pending.length && open.filter(({ effect }) => effect.kind !== 'timer').length === pending.length;
+    const { turn, stop, pending, isPaused } = this.simulation;
     if (!turn || (stop ? stop.type !== 'ended' : !isPaused)) return undefined;
     const result = deliver(turn, stop ?? ({ type: 'paused', checkpoint: { pending } } as Stop), undefined);
     return { ...result, usage: thawed(result.usage) };
@@ -105,10 +104,10 @@ export class SteppedSession {
 
   #begin(message: UserMessage | undefined, state: State, history: readonly Message[]): Simulation {
     const { input, limits } = this.#options;
-    if (message === undefined) return new Simulation(this.#flow, undefined, input, []);
+    if (message === undefined) return new Simulation(this.#flow, undefined, input);
     const turn = new Turn({ state, history, limits: limitsOf({ limits }) });
     beginTurn(turn, userParts(message));
-    return new Simulation(this.#flow, turn, input ?? { message: turn.progress.userText, state }, []);
+    return new Simulation(this.#flow, turn, input ?? { message: turn.progress.userText, state });
   }
 }
 

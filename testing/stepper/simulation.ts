@@ -12,6 +12,7 @@ import type { ModelRequest } from '../../core/model.ts';
 import type { Answer, Pending } from '../../core/outcome.ts';
 import { timersOf } from '../../sessions/checkpoint.ts';
 import type { Stop } from '../../sessions/drive.ts';
+import { ambient } from '../../sessions/observer.ts';
 import { wrapUp } from '../../sessions/play.ts';
 import { copyOf, follow, type LiveActor, type Trail } from '../trail.ts';
 import type { AskedEffect } from './effects.ts';
@@ -52,9 +53,11 @@ export class Simulation {
   readonly #host: Host;
   #now = 0;
 
-  constructor(machine: AnyStateMachine, turn: Turn | undefined, input: unknown, watchers: Inspector[]) {
+  constructor(machine: AnyStateMachine, turn: Turn | undefined, input: unknown) {
     const watch = follow(this.trail);
-    const inspectors = [watch.inspect, ...watchers].map((inspect) => toObserver(inspect));
+    const name = nameOf(machine);
+    const watches = [...ambient].map((observe) => observe({ flow: name, sessionId: '', userId: undefined }));
+    const inspectors = [watch, ...watches].map(({ inspect }) => toObserver(inspect));
     this.turn = turn;
     this.#host = {
       ready: () => thenable((go) => this.#ready.push(go as () => void)),
@@ -66,7 +69,6 @@ export class Simulation {
       for (const inspector of inspectors) inspector.next?.(event);
       this.#inspect(event);
     };
-    const name = nameOf(machine);
     this.root = createActor(machine, { id: name, clock: this, input, inspect, logger() {} });
     const fail = (error: unknown): void =>
       this.#end({ type: 'failed', error: toAgentError(error, 'step_failed', `"${name}"`) });
@@ -86,6 +88,15 @@ export class Simulation {
 
   get pending(): Pending[] {
     return this.#jobs.flatMap(({ waiting }) => waiting?.pending ?? []);
+  }
+
+  /** Only a person can move it on. A timer over a wait is that wait's deadline; any other is work still to come. */
+  get isPaused(): boolean {
+    const waits = this.#jobs.flatMap(({ waiting, path }) => (waiting ? `${path}/` : []));
+    const isDeadline = ({ source }: { source: AnyActorRef }): boolean =>
+      waits.some((path) => path.startsWith(`${findPlace(source)?.path}/`));
+    const onlyTimers = this.#live.every(({ effect }) => effect.kind === 'timer');
+    return waits.length > 0 && onlyTimers && timersOf(this.root).every(isDeadline);
   }
 
   /** In the order in which they were asked for, and then the waits for a person. */
@@ -205,8 +216,6 @@ export class Simulation {
     return thenable((...handlers) => listeners.push(handlers));
   }
 }
-
-export type Inspector = Parameters<typeof toObserver<InspectionEvent>>[0];
 
 /** What a host hands to effects in place of a promise, so that they go on within the same call. */
 function thenable(then: (...handlers: Handlers) => void): PromiseLike<unknown> {

@@ -1,0 +1,170 @@
+import type { AnyStateMachine } from 'xstate';
+import { definitionOf, demandOptions, machinesIn, nameOf, statesOf } from '../core/definition.ts';
+import { AgentError, listed } from '../core/error.ts';
+import { isRecord } from '../core/json.ts';
+import type { EndedBy, Result } from '../core/outcome.ts';
+import { formatMoves } from '../inspect/trace.ts';
+import { type Run, runs } from './runs.ts';
+import { type AskedEffect, Stepper } from './stepper/index.ts';
+import { labelOf } from './trail.ts';
+
+/** The part of Vitest's matcher context that is used. */
+interface Context {
+  isNot: boolean;
+  equals(a: unknown, b: unknown, testers?: never[]): boolean;
+  utils: { stringify(value: unknown, depth: number, options: object): string; subsetEquality: unknown };
+}
+
+interface Verdict {
+  pass: boolean;
+  message(): string;
+}
+
+interface Subject extends Run {
+  stepper?: Stepper;
+  result?: Result<unknown, unknown>;
+  error?: AgentError;
+}
+
+type Matcher = (this: Context, received: unknown, ...expected: never[]) => Verdict;
+type Finding = [pass: boolean, wanted: string, found: string];
+
+/** What `agentchart/vitest` adds to `expect`. */
+export const matchers: Record<string, Matcher> = {
+  toBeIn: matcher(({ stepper, flow }, _, state: string) => {
+    if (!stepper) throw new AgentError('invalid_input', 'toBeIn takes a stepper. For a result, use toHaveVisited.');
+    const pass = stepper.states.some((label) => isIn(label, state));
+    if (!pass) demandState(flow, state);
+    return [pass, `be in "${state}"`, `It is in ${listed(stepper.states)}.`];
+  }),
+
+  toHaveVisited: matcher(({ trail: { visited }, flow }, { isNot }, ...states: string[]) => {
+    if (!states.length) throw new AgentError('invalid_input', 'toHaveVisited needs a state.');
+    const seen = states.filter((state) => visited.some((label) => isIn(label, state)));
+    for (const state of states) if (!seen.includes(state)) demandState(flow, state);
+    if (isNot) return [seen.length > 0, `have visited ${listed(states)}`, `It visited ${listed(seen)}.`];
+    const reached = visited.reduce((count, label) => count + Number(isIn(label, states[count])), 0);
+    const after = reached ? ` after "${states[reached - 1]}"` : '';
+    return [
+      reached === states.length,
+      `have visited ${listed(states)}`,
+      `It did not enter "${states[reached]}"${after}.`,
+    ];
+  }),
+
+  toHaveFired: matcher(({ trail, flow }, _, guard: string) => {
+    const fired = new Set(trail.moves.flatMap((move) => move.guard ?? []));
+    const declared = machinesIn(flow).flatMap(({ implementations }) => Object.keys(implementations.guards));
+    demandKnown(guard, [...declared, ...fired], 'guard');
+    return [fired.has(guard), `have fired "${guard}"`, `It fired ${listed(fired)}.`];
+  }),
+
+  toHaveCalledTool: matcher(({ trail, flow }, context, tool: string, args?: object) => {
+    const actors = machinesIn(flow).flatMap(({ implementations }) => Object.keys(implementations.actors));
+    const declared = actors.flatMap((name) => (name.startsWith('tool ') ? name.slice('tool '.length) : []));
+    demandKnown(tool, [...declared, ...trail.tools.map((use) => use.tool)], 'tool');
+    const show = (name: string, given?: object): string => `${name}(${given ? shown(context, given) : '…'})`;
+    return [
+      trail.tools.some((use) => use.tool === tool && has(context, use.args, args ?? {})),
+      `have called ${show(tool, args)}`,
+      `It called ${trail.tools.map((use) => show(use.tool, use.args)).join(', ') || 'no tool'}.`,
+    ];
+  }),
+
+  toHaveMadeModelCalls: matcher((subject, _, expected: number | Record<string, number>) => {
+    const made = modelCallsOf(subject);
+    const total = [...made.values()].reduce((sum, count) => sum + count, 0);
+    const each = (counts: [string, number][]): string =>
+      counts.map(([agent, count]) => `${count} by "${agent}"`).join(', ');
+    const found = `It made ${total}${total ? `: ${each([...made].filter(([, count]) => count))}` : ''}.`;
+    if (typeof expected === 'number') return [total === expected, `have made ${expected} model calls`, found];
+    const counts = Object.entries(expected);
+    for (const [agent] of counts) demandKnown(agent, [...agentsIn(subject.flow), ...made.keys()], 'agent');
+    const pass = counts.every(([agent, count]) => (made.get(agent) ?? 0) === count);
+    return [pass, `have made these model calls: ${each(counts)}`, found];
+  }),
+
+  toHaveEndedBy: matcher(({ result }, context, expected: Partial<EndedBy>) => {
+    demandFields(expected, ['agent', 'rule', 'tool'], 'toHaveEndedBy');
+    const endedBy = result?.endedBy;
+    const found = endedBy ? `It was ended by ${shown(context, endedBy)}.` : 'It has no ending.';
+    return [!!endedBy && has(context, endedBy, expected), `have been ended by ${shown(context, expected)}`, found];
+  }),
+
+  toBeWaitingFor: matcher(({ stepper, result }, context, expected: Partial<AskedEffect>) => {
+    demandFields(expected, ['kind', 'agent', 'name', 'args', 'request', 'question', 'input', 'ms'], 'toBeWaitingFor');
+    const pending = (result?.pending ?? []).map((wait) => ({ ...wait, name: 'tool' in wait ? wait.tool : wait.agent }));
+    const waits = stepper?.effects ?? pending;
+    const found = stepper ? '' : `It waits for ${shown(context, result?.pending ?? [])}.`;
+    return [waits.some((wait) => has(context, wait, expected)), `be waiting for ${shown(context, expected)}`, found];
+  }),
+};
+
+function matcher<Args extends unknown[]>(
+  judge: (subject: Subject, context: Context, ...args: Args) => Finding,
+): Matcher {
+  return function (received, ...args) {
+    const subject = subjectOf(received);
+    const [pass, wanted, found] = judge(subject, this, ...(args as unknown[] as Args));
+    const claim = `Expected "${nameOf(subject.flow)}" ${this.isNot ? 'not ' : ''}to ${wanted}. ${found}`;
+    return { pass, message: () => `${claim.trim()}\n${subject.stepper ?? pathOf(subject)}` };
+  };
+}
+
+function subjectOf(received: unknown): Subject {
+  if (received instanceof Stepper) {
+    const { snapshot, trail, result, error } = received as Stepper;
+    return { stepper: received, flow: snapshot.machine, trail, result, error };
+  }
+  const run = runs.get(received as object);
+  if (run) return received instanceof AgentError ? { ...run, error: received } : { ...run, result: received as Result };
+  const advice = received instanceof Promise ? 'Await it first' : 'A copy of one has no path';
+  throw new AgentError('invalid_input', `Expected a stepper, or the result or error of a run. ${advice}.`);
+}
+
+function pathOf({ trail, error }: Subject): string {
+  return `${error ? `The run has failed: ${error.message}\n` : ''}Path:\n${formatMoves(trail.moves).replace(/^/gm, '  ')}`;
+}
+
+function modelCallsOf({ stepper, result, error }: Subject): Map<string, number> {
+  if (stepper) return new Map(Object.entries(stepper.modelCalls));
+  const byAgent = (result ?? error?.result)?.usage.byAgent ?? {};
+  return new Map(Object.entries(byAgent).map(([agent, { modelCalls }]) => [agent, modelCalls]));
+}
+
+function shown({ utils }: Context, value: unknown): string {
+  return utils.stringify(value, 10, { min: true });
+}
+
+/** Like `toMatchObject`. */
+function has(context: Context, actual: object, expected: object): boolean {
+  return context.equals(actual, expected, [context.utils.subsetEquality as never]);
+}
+
+/** `mailer.checking` is in `mailer.checking`, in `checking` and in `mailer`. */
+function isIn(label: string, state: string | undefined): boolean {
+  return state !== undefined && `.${label}.`.includes(`.${state}.`);
+}
+
+function agentsIn(flow: AnyStateMachine): string[] {
+  return machinesIn(flow).filter(definitionOf).map(nameOf);
+}
+
+// A misspelt name would make every `.not` pass.
+
+function demandState(flow: AnyStateMachine, state: string): void {
+  const labels = machinesIn(flow).flatMap(({ root }) => statesOf(root).slice(1).map(labelOf));
+  if (labels.some((label) => isIn(label, state))) return;
+  const own = labels.filter((label) => isIn(label, state.split('.')[0]));
+  demandKnown(state, own.length ? own : labels, 'state');
+}
+
+function demandFields(expected: object, fields: string[], matcher: string): void {
+  if (!isRecord(expected)) throw new AgentError('invalid_input', `${matcher} takes an object with ${listed(fields)}.`);
+  demandOptions(expected, fields, matcher);
+}
+
+function demandKnown(name: string, known: string[], what: string): void {
+  if (known.includes(name)) return;
+  throw new AgentError('invalid_input', `The flow has no ${what} "${name}". It has ${listed(new Set(known))}.`);
+}

@@ -1,0 +1,92 @@
+import { demandOptions } from '../../core/definition.ts';
+import { demand, toAgentError } from '../../core/error.ts';
+import type { Model, ModelCall } from '../../core/model.ts';
+import { comparable, pathOf, type RecordedCall, writeCalls } from './file.ts';
+import { hiding, type Secrets } from './secrets.ts';
+
+export interface RecordOptions {
+  /** More text to keep out of the file, besides keys, tokens and passwords. */
+  secrets?: Secrets;
+}
+
+interface Tape {
+  calls: RecordedCall[];
+  secrets: (string | RegExp)[];
+}
+
+/** Models that record to one file in one process add to it. The first replaces what it held. */
+const tapes = new Map<string, Tape>();
+
+/** `model`, with every call and its outcome written to a JSON file for `replayModel`. It needs Node. */
+export function recordModel(model: Model, file: string | URL, options: RecordOptions = {}): Model {
+  demand(typeof model?.generate === 'function', 'recordModel takes a model and then a file.');
+  demandOptions(options, ['secrets'], 'recordModel');
+  const { secrets = [] } = options;
+  demand(Array.isArray(secrets), 'The `secrets` of recordModel are a list of strings and regular expressions.');
+  const path = pathOf(file);
+  const tape = tapes.get(path) ?? { calls: [], secrets: [] };
+  tapes.set(path, tape);
+  // An unset environment variable is no secret.
+  tape.secrets.push(...secrets.filter(Boolean));
+
+  return {
+    name: model.name,
+    provider: model.provider,
+    async generate(request, { signal, onText }) {
+      const call: RecordedCall = { request: comparable(request) };
+      const chunks: RecordedCall['chunks'] = [];
+      const passOn: ModelCall['onText'] = (text, thought) => {
+        chunks.push(thought ? { thought: text } : text);
+        onText?.(text, thought);
+      };
+      const keep = (outcome: Omit<RecordedCall, 'request'>): void => {
+        Object.assign(call, chunks.length ? { chunks } : {}, outcome);
+        save(path, tape);
+      };
+      // Saved at the abort itself, because the run settles before the model has given up.
+      const aborted = (): void => {
+        try {
+          keep(signal.reason?.code === 'timeout' ? { error: signal.reason.toJSON() } : {});
+        } catch (error) {
+          process.emitWarning(error as Error);
+        }
+      };
+      tape.calls.push(call);
+      signal.addEventListener('abort', aborted);
+      const response = await model
+        .generate(request, { signal, onText: onText && passOn })
+        .finally(() => signal.removeEventListener('abort', aborted))
+        .catch((thrown) => {
+          const error = toAgentError(thrown, 'model_error', `The model "${model.name}"`);
+          // No request was made, so a good recording is not replaced.
+          if (error.code === 'missing_key' || error.code === 'missing_dependency')
+            tape.calls.splice(tape.calls.indexOf(call), 1);
+          else if (!signal.aborted) keep({ error: error.toJSON() });
+          throw error;
+        });
+      if (!signal.aborted) keep({ response });
+      return response;
+    },
+  };
+}
+
+function save(path: string, { calls, secrets }: Tape): void {
+  const hide = hiding(calls, secrets);
+  const safe = calls.map((call) => {
+    const pieces = call.chunks ?? [];
+    const texts = [
+      pieces.filter((piece) => typeof piece === 'string').join(''),
+      pieces.map((piece) => (typeof piece === 'string' ? '' : piece.thought)).join(''),
+    ];
+    if (texts.every((text) => hide(text) === text)) return hide(call);
+    // A secret may lie across two chunks, so this text is kept in one piece.
+    const [text = '', thought] = texts;
+    return hide({ ...call, chunks: thought ? [{ thought }, text] : [text] });
+  });
+  // By agent, so that the order in which branches happened to run makes no difference to the file.
+  const agents = [...new Set(safe.map(({ request }) => request.agent))].sort();
+  writeCalls(
+    path,
+    agents.flatMap((agent) => safe.filter(({ request }) => request.agent === agent)),
+  );
+}

@@ -1,0 +1,66 @@
+import { AgentError, listed, revived } from '../../core/error.ts';
+import type { Model, ModelRequest } from '../../core/model.ts';
+import { differences, formatDifferences } from './difference.ts';
+import { comparable, pathOf, type RecordedCall, readCalls } from './file.ts';
+import { hiding } from './secrets.ts';
+
+export interface ReplayedModel extends Model {
+  /** The recorded requests that have not been made. */
+  readonly unused: ModelRequest[];
+}
+
+/**
+ * A model that answers from the file of `recordModel`. Each recorded call answers one equal request, in any order. Any
+ * other request fails the run, with its difference from the nearest one. It needs Node.
+ */
+export function replayModel(file: string | URL): ReplayedModel {
+  const path = pathOf(file);
+  const calls = readCalls(path);
+  const left = new Set(calls);
+  const find = (request: ModelRequest): RecordedCall | undefined =>
+    [...left].find((call) => call.request.agent === request.agent && !differences(call.request, request).length);
+
+  return {
+    name: 'replay',
+    get unused() {
+      return [...left].map(({ request }) => request);
+    },
+    async generate(asked, call) {
+      const request = comparable(asked);
+      const found = find(request);
+      if (!found) throw mismatch(path, request, calls, left);
+      left.delete(found);
+      const { chunks = [], response, error } = found;
+      for (const chunk of chunks) {
+        if (typeof chunk === 'string') call.onText?.(chunk);
+        else call.onText?.(chunk.thought, true);
+      }
+      if (response) return response;
+      // The retry has been recorded, so there is nothing to wait for.
+      if (error) throw revived(find(request) ? { ...error, retryAfterMs: 0 } : error);
+      const { signal } = call;
+      signal.throwIfAborted();
+      return new Promise((_, reject) => signal.addEventListener('abort', () => reject(signal.reason)));
+    },
+  };
+}
+
+/** Its code is not a model's, so that no retry or fallback hides it. */
+function mismatch(path: string, request: ModelRequest, calls: RecordedCall[], left: Set<RecordedCall>): AgentError {
+  const { agent } = request;
+  // The message goes into logs, so it shows no more than a recording would.
+  const shown = hiding(request, [])(request);
+  const distance = (call: RecordedCall): number =>
+    differences(call.request, request).reduce((sum, { recorded, now }) => sum + (recorded && now ? 1 : 3), 0);
+  const own = calls.filter((call) => call.request.agent === agent);
+  const unused = own.filter((call) => left.has(call));
+  const [nearest] = (unused.length ? unused : own).sort((a, b) => distance(a) - distance(b));
+  let problem = `has no call by "${agent}". It has calls by ${listed(new Set(calls.map((call) => call.request.agent)))}.`;
+  if (own.some((call) => !distance(call)))
+    problem = `has this request of "${agent}", but it has been made more often than it was recorded.`;
+  else if (nearest) {
+    const changes = formatDifferences(differences(nearest.request, shown));
+    problem = `does not have this request of "${agent}". It differs from the nearest (- recorded, + now):\n${changes}`;
+  }
+  return new AgentError('invalid_input', `The recording ${path} ${problem}\nIf the change is meant, record it again.`);
+}

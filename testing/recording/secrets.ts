@@ -1,0 +1,55 @@
+/** What stands in a recording where a secret was. On replay it matches any text. */
+export const SECRET = '[secret]';
+
+export type Secrets = readonly (string | RegExp)[];
+
+const FIELD = /(api[-_]?key(string)?|secret|password|authorization|cookie|(^|access|refresh|auth|id)[-_]?token)$/i;
+const VARIABLE = /KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL/i;
+const SHAPES = /\b(AIza[\w-]{35}|sk-[\w-]{20,}|gh[pousr]_\w{30,}|ya29\.[\w.-]{20,})|(?<=\bBearer )[\w.~+/=-]{16,}/g;
+/** Opaque data, in which the shape of a key turns up by chance. */
+const OPAQUE = /^[\w+/]{200,}={0,2}$/;
+/** A shorter value would also match ordinary words. */
+const MIN_LENGTH = { field: 8, variable: 12 };
+
+/**
+ * A function that copies JSON without its secrets: `extra`, the values of environment variables and fields whose
+ * names say so, headers, and the shapes of well-known keys. Field values in `sample` are also hidden
+ * wherever else they appear.
+ */
+export function hiding(sample: unknown, extra: Secrets): <T>(value: T) => T {
+  const known = new Set(extra.filter((secret) => typeof secret === 'string').filter(Boolean));
+  for (const [name, value = ''] of Object.entries(process.env))
+    if (VARIABLE.test(name) && value.trim().length >= MIN_LENGTH.variable) known.add(value.trim());
+  JSON.stringify(sample, (key, value) => {
+    if (typeof value === 'string' && FIELD.test(key) && value.length >= MIN_LENGTH.field) known.add(value);
+    return value;
+  });
+  const patterns = extra
+    .filter((secret) => typeof secret !== 'string')
+    .map(({ source, flags }) => new RegExp(source, `${flags.replace(/[gy]/g, '')}g`));
+  const all = [...[...known].sort((a, b) => b.length - a.length), ...patterns];
+  const clean = (text: string): string => {
+    const rest = all.reduce<string>((left, secret) => left.replaceAll(secret, SECRET), text);
+    return OPAQUE.test(rest) ? rest : rest.replace(SHAPES, SECRET);
+  };
+  const hide = (key: string, value: unknown): unknown => {
+    if (typeof value === 'string') return value && FIELD.test(key) ? SECRET : clean(value);
+    const isHeaders = key === 'headers' && value && Object.values(value).every((one) => typeof one === 'string');
+    return isHeaders ? Object.fromEntries(Object.keys(value).map((name) => [name, SECRET])) : value;
+  };
+  return (value) => JSON.parse(JSON.stringify(value, hide));
+}
+
+/** Whether `text` is `recorded` with something in the place of each secret. */
+export function fits(recorded: string, text: string): boolean {
+  const [first = '', ...others] = recorded.split(SECRET);
+  const last = others.pop();
+  if (last === undefined) return recorded === text;
+  let at = first.length;
+  for (const piece of others) {
+    at = text.indexOf(piece, at);
+    if (at < 0) return false;
+    at += piece.length;
+  }
+  return text.startsWith(first) && text.endsWith(last) && at <= text.length - last.length;
+}
