@@ -1,0 +1,100 @@
+import type { State } from '../../core/state.ts';
+import type { Properties } from './properties.ts';
+import { sourceOf } from './sample.ts';
+import type { Move } from './search.ts';
+import type { Flaw } from './survey.ts';
+
+export interface Violation {
+  property: Flaw['property'] | 'keysWritten' | 'scopesExist' | Exclude<keyof Properties, 'given'>;
+  message: string;
+  /** The shortest way to it. Empty when the trouble is that there is no way. */
+  path: Move[];
+  /** A Vitest test that takes the path and then fails. It needs `test`, `expect`, `given` and `flow` in scope. */
+  test?: string;
+}
+
+export interface Report {
+  /** Everything was explored, and no property is violated. */
+  ok: boolean;
+  /** No turn makes more, retries and summaries included. */
+  maxModelCalls: number;
+  /** Whether the charts keep a turn to that, or only `limits.modelCalls` does. */
+  boundBy: 'structure' | 'budget';
+  violations: Violation[];
+  /** What the verdict takes for granted. */
+  assumptions: string[];
+  /** The machines that could not be explored, and why. */
+  gaveUp: string[];
+}
+
+/** A violation before its test is written. */
+export interface Finding extends Omit<Violation, 'test'> {
+  /** What should be true of `at`, the stepper at the end of the path. */
+  expectation?: string;
+  /** A state key that the test must not supply. */
+  unset?: string;
+}
+
+export const EXPECT = {
+  noError: 'expect(at.error).toBeUndefined()',
+  noModelCall: 'expect(at.effects.map(({ kind }) => kind)).not.toContain("model")',
+  goesOn: 'expect(at.result ?? at.effects[0]).toBeDefined()',
+  ended: 'expect(at.result ?? at.error).toBeDefined()',
+  notVisited: (state: string): string => `expect(at.trail.visited).not.toContain(${sourceOf(state)})`,
+  /** An agent that is used as a tool runs as a state, and any other tool as an effect. */
+  notRunning: (tool: string, path: Move[]): string =>
+    path.at(-1)?.entered.includes(`${tool}.running`)
+      ? `expect(at.states).not.toContain(${sourceOf(`${tool}.running`)})`
+      : `expect(at.effects.map(({ name }) => name)).not.toContain(${sourceOf(tool)})`,
+};
+
+export function violationOf({ expectation, unset, ...violation }: Finding, samples: State): Violation {
+  if (!expectation) return violation;
+  const state = Object.fromEntries(Object.entries(samples).filter(([key]) => key !== unset));
+  const options = Object.keys(state).length ? `, ${sourceOf({ state })}` : '';
+  const lines = violation.path.flatMap(({ code, assumed }) => [
+    ...(code ? [code] : []),
+    ...assumed.flatMap(({ guard, holds }) =>
+      holds ? `// The data up to here must make this hold: ${oneLine(guard)}` : [],
+    ),
+  ]);
+  const test = [
+    `test(${sourceOf(violation.message.split('. ')[0])}, () => {`,
+    `  const at = given(flow, "Hello"${options})${lines.map((line) => `\n    ${line}`).join('')}${lines.at(-1)?.startsWith('//') ? '' : ';'}`,
+    `  ${expectation};`,
+    '});',
+  ];
+  return { ...violation, test: test.join('\n') };
+}
+
+/** A report as plain text for a terminal. */
+export function formatReport({ ok, maxModelCalls, boundBy, violations, assumptions, gaveUp }: Report): string {
+  const count = (amount: number, noun: string): string => `${amount} ${noun}${amount === 1 ? '' : 's'}`;
+  const verdict = ok ? 'OK' : violations.length ? count(violations.length, 'violation') : 'Not verified';
+  const bound = boundBy === 'budget' ? ', and only limits.modelCalls keeps it to that' : '';
+  const list = (title: string, items: string[]): string[] =>
+    items.length ? ['', title, ...items.map((item) => `  - ${item}`)] : [];
+  const lines = [
+    `${verdict}. A turn makes at most ${count(maxModelCalls, 'model call')}${bound}.`,
+    ...violations.flatMap(({ property, message, path, test }) => [
+      '',
+      `${property}: ${message}`,
+      ...path.map((move) => `  ${describe(move)}`),
+      ...(test ? ['', ...test.split('\n').map((line) => `  ${line}`)] : []),
+    ]),
+    ...list('Gave up:', gaveUp),
+    ...list('Assumed:', assumptions),
+  ];
+  return lines.map(oneLine).join('\n');
+}
+
+function describe({ machine, event, entered, assumed }: Move): string {
+  const guards = assumed.map(({ guard, holds }) => ` [${holds ? '' : 'not '}${guard}]`).join('');
+  const states = entered.map((state) => ` → ${state.slice(machine.length + 1)}`).join('');
+  return `${machine}: ${event}${guards}${states}`;
+}
+
+/** Names are users' text, and must not end a comment or steer a terminal. */
+function oneLine(text: string): string {
+  return text.replace(/[\p{Cc}\u2028\u2029]/gu, ' ');
+}
