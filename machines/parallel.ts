@@ -1,7 +1,7 @@
 import { joinBranches } from '../actors/run-step.ts';
 import type { State } from '../core/state.ts';
 import { stopChildren } from './actions.ts';
-import { type Chart, guard, type Step, update } from './chart.ts';
+import { type Chart, guard, update } from './chart.ts';
 import { addChildren, asConclusion, endLikeTheLast, endsThis, inputFor, outcomeOf } from './child.ts';
 import { type FlowContext, takeSeen } from './context.ts';
 import { addAnswering, type Flow, type FlowOptions, finishFlow, startFlow } from './flow.ts';
@@ -50,17 +50,18 @@ export function parallel<const Branches extends Machines>(
     { guard: isLastBranch, target: merging, updates: [takeBranch] },
     { updates: [takeBranch] },
   ];
-  const invoke = options.branches.map((branch, index) => {
-    const src = names[index] as string;
-    const input = (step: Step<FlowContext>): unknown => {
-      step.place.fork(src);
-      return inputFor(branch)?.(step as never);
-    };
-    return { src, input };
+  // Spawned in one action, since XState copies the children once for each entry of an `invoke` list.
+  const startBranches = update<BranchingContext>('startBranches', (step) => {
+    for (const [index, branch] of options.branches.entries()) {
+      const id = names[index] as string;
+      step.place.fork(id);
+      step.spawn(id, { id, input: inputFor(branch)?.(step as never) });
+    }
+    return undefined;
   });
   chart.add(running, {
-    description: 'Runs all the branches at once.',
-    invoke,
+    description: `Runs ${names.join(', ')} at once.`,
+    onEntry: [startBranches],
     exit: stopChildren,
     on: { 'xstate.done.actor.*': onDone },
   });
