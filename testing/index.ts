@@ -21,3 +21,4 @@ export {
 } from './stepper/index.ts';
 export { type StoreCase, storeContract } from './store-contract.ts';
 export type { ToolUse, Trail } from './trail.ts';
+export * from './verify/index.ts';
