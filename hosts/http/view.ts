@@ -8,8 +8,8 @@ import type { HandlerOptions } from './options.ts';
 export interface View {
   /** It happened inside an agent that is used as a tool, whose work is for its caller alone. */
   isInner(path: string): boolean;
-  /** What a plain function returns is data for later steps, unless it turns out to be the answer. */
-  isStep(agent: string): boolean;
+  /** What a step, a fan-out or a hand-written machine gives is data for later steps, unless it is the turn's answer. */
+  givesData(agent: string): boolean;
   showsArgs(tool: string): boolean;
   showsResult(tool: string): boolean;
   /** Nothing if no key is shown. */
@@ -19,7 +19,8 @@ export interface View {
 export function viewOf(flow: AnyStateMachine, { showState, showTools = [] }: HandlerOptions): View {
   const definitions = machinesIn(flow).flatMap((machine) => definitionOf(machine) ?? []);
   const namesOf = (wanted: Kind): string[] => definitions.flatMap(({ kind, name }) => (kind === wanted ? name : []));
-  const [steps, fanOuts] = [namesOf('step'), namesOf('fanOut')];
+  const fanOuts = namesOf('fanOut');
+  const data = [...namesOf('step'), ...fanOuts];
   const tools = definitions.flatMap(({ kind, options }) => (kind === 'toolCall' ? (options as Tool) : []));
   const delegates = tools.flatMap(({ name, machine }) => (machine ? name : []));
   // The actor of a call is named `tool#index`, and so is that of a fan-out's item.
@@ -28,7 +29,7 @@ export function viewOf(flow: AnyStateMachine, { showState, showTools = [] }: Han
   const gated = tools.flatMap(({ name, needsApproval }) => (needsApproval ? name : []));
   return {
     isInner: (path) => path.split('/').some(isDelegation),
-    isStep: (agent) => steps.includes(agent),
+    givesData: (agent) => data.includes(agent) || !definitions.some(({ name }) => name === agent),
     showsArgs: (tool) => showTools.includes(tool) || gated.includes(tool),
     showsResult: (tool) => showTools.includes(tool),
     stateOf: (state) => (showState?.length ? keysWhere(state, (key) => showState.includes(key)) : undefined),

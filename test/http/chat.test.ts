@@ -2,6 +2,7 @@ import { agent, agentTool, blockWords, fanOut, parallel, redact, sequence, step,
 import { sessionIdOf } from 'agentchart/http';
 import { scriptedModel } from 'agentchart/testing';
 import { expect, test } from 'vitest';
+import { createMachine } from 'xstate';
 import * as z from 'zod';
 import { call, caller, contents, says, served } from './kit.ts';
 
@@ -105,8 +106,14 @@ test('an agent used as a tool is not heard, while the same agent in a fan-out is
   ]);
 });
 
-test('what a step returns is sent only if it is the answer', async () => {
-  const steps = [step({ name: 'load', run: () => ({ salary: 9 }) }), step({ name: 'reply', run: () => 'Loaded.' })];
+test('what a step, a fan-out or a hand-written machine returns is sent only if it is the answer', async () => {
+  const states = { done: { type: 'final' } };
+  const steps = [
+    step({ name: 'load', outputKey: 'staff', run: () => [{ salary: 9 }] }),
+    fanOut({ name: 'all', over: 'staff', each: step({ name: 'one', run: ({ state }) => state.get('item') }) }),
+    createMachine({ id: 'own', initial: 'done', states, output: { salary: 8 } }),
+    step({ name: 'reply', run: () => 'Loaded.' }),
+  ];
   const { chat, say } = (await served(sequence({ name: 'flow', steps }))).client();
   await say('Go');
   expect(contents(chat)).toEqual(['user: Go', 'assistant: Loaded.']);

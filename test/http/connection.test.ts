@@ -64,6 +64,14 @@ test('a client that does not read is cut off at the limit', async () => {
   await expect(response.text()).rejects.toThrow(/behind/);
 });
 
+test('so is one that stops reading a real socket, under the default limit', async () => {
+  const { progress, flow } = talker(100_000);
+  const response = await (await served(flow)).post(body('Go'));
+  await vi.waitFor(() => expect(progress.over).toBe(true), { timeout: 15_000 });
+  expect(progress.written).toBeLessThan(100_000);
+  expect(await response.text().catch(() => '')).not.toContain('RUN_FINISHED');
+});
+
 test('a client that reads can be sent more than that limit', async () => {
   const response = await (await served(talker(500).flow, { maxUnreadBytes: 50_000 })).direct(body('Go'));
   const text = await response.text();
