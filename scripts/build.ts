@@ -1,6 +1,8 @@
 import { execFileSync } from 'node:child_process';
-import { existsSync, readFileSync, rmSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { resolve } from 'node:path';
 import { build } from 'esbuild';
+import { pageFiles } from '../cli/dev/page-files.ts';
 
 // The entry points are the package's exports: each one's source is where its declarations come from.
 const { exports } = JSON.parse(readFileSync('package.json', 'utf8'));
@@ -25,4 +27,25 @@ await build({
   packages: 'external',
   target: 'es2023',
 });
+// The command is built apart: it imports the library from the user's project, as the user's module does.
+await build({
+  entryPoints: { cli: 'cli/main.ts' },
+  outdir: 'dist',
+  chunkNames: 'cli/[name]-[hash]',
+  bundle: true,
+  splitting: true,
+  format: 'esm',
+  platform: 'node',
+  packages: 'external',
+  target: 'es2023',
+  plugins: [
+    {
+      name: 'built page',
+      setup: (bundler) =>
+        bundler.onResolve({ filter: /\/page-files\.ts$/ }, () => ({ path: resolve('cli/dev/built-page-files.ts') })),
+    },
+  ],
+});
+mkdirSync('dist/cli/page');
+for (const [name, text] of await pageFiles()) writeFileSync(`dist/cli/page/${name}`, text);
 execFileSync(process.execPath, ['node_modules/typescript/bin/tsc', '-p', 'tsconfig.build.json'], { stdio: 'inherit' });

@@ -1,0 +1,51 @@
+import { statSync } from 'node:fs';
+import { resolve } from 'node:path';
+import type { Flow, Runner, RunnerOptions } from 'agentchart';
+import { createJiti } from 'jiti';
+
+import { isMachine } from '../core/definition.ts';
+import { AgentError, demand, messageOf } from '../core/error.ts';
+
+interface Library {
+  agentchart: typeof import('agentchart');
+  'agentchart/inspect': typeof import('agentchart/inspect');
+  'agentchart/testing': typeof import('agentchart/testing');
+}
+
+/** A user's module. */
+export interface Loaded {
+  flow: Flow;
+  /** The options of the runner that it exports, if it exports one. */
+  options: RunnerOptions;
+  exports: Record<string, unknown>;
+  /** Imports agentchart as the module does, so that there is one copy wherever the command is installed. */
+  library<Name extends keyof Library>(name: Name): Promise<Library[Name]>;
+}
+
+export async function load(file: string): Promise<Loaded> {
+  const path = resolve(file);
+  const stats = statSync(path, { throwIfNoEntry: false });
+  if (!stats?.isFile()) {
+    const problem = stats ? `"${file}" is a folder` : `There is no file "${file}"`;
+    throw new AgentError('invalid_input', `${problem}. Name a module whose default export is a machine or a runner.`);
+  }
+  // Node itself loads JavaScript, and knows no tsconfig.
+  const jiti = createJiti(path, { tsconfigPaths: /\.[cm]?tsx?$/.test(path), interopDefault: false });
+  const exports = await jiti.import<Record<string, unknown>>(path).catch((cause) => {
+    const problem = messageOf(cause)
+      .replace(/\nRequire stack:.*/s, '')
+      .replace(/\s*\n\s*/g, ' ');
+    throw new AgentError('invalid_definition', `Loading ${file} failed: ${problem}`, { cause });
+  });
+  const exported = exports.default ?? exports;
+  const { flow, options } = isMachine(exported) ? { flow: exported, options: {} } : (exported as Partial<Runner>);
+  demand(
+    isMachine(flow) && options,
+    `The default export of ${file} must be an agent, a workflow, an XState machine or a runner, as in "export default agent({ … })".`,
+  );
+  const library: Loaded['library'] = async (name) => {
+    if (jiti.esmResolve(name, { try: true })) return await jiti.import(name);
+    throw new AgentError('missing_dependency', `The project of ${file} needs the package: npm install agentchart`);
+  };
+  return { flow, options, exports, library };
+}

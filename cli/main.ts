@@ -1,0 +1,93 @@
+#!/usr/bin/env node
+import { Console } from 'node:console';
+import { Command, type CommanderError, InvalidArgumentError, Option } from 'commander';
+import manifest from '../package.json' with { type: 'json' };
+import { loadEnv } from './env.ts';
+import { EXIT, reportFailure } from './exit.ts';
+
+// What a user's module logs must not end up in a diagram or a line of JSON.
+globalThis.console = new Console(process.stderr);
+process.stdout.on('error', () => process.exit(EXIT.failed));
+process.on('uncaughtException', (error) => leave(reportFailure(error)));
+
+const MODULE = 'a TypeScript or JavaScript file whose default export is a machine or a runner';
+
+const program = new Command('agentchart')
+  .description('Run, draw and check agents and workflows.')
+  .version(manifest.version)
+  .option('--env <file>', 'read environment variables from this file (default: .env, if there is one)')
+  .configureHelp({ showGlobalOptions: true })
+  .showHelpAfterError('Add --help to see the usage.')
+  .exitOverride(({ exitCode }: CommanderError) => process.exit(exitCode && EXIT.usage))
+  .hook('preAction', (root) => loadEnv(root.opts().env))
+  .addHelpText(
+    'after',
+    `
+Examples:
+  agentchart dev agents/                 chat beside a live statechart
+  agentchart run agent.ts "Hello"        send one message
+  agentchart graph agent.ts > chart.mmd  draw it with Mermaid
+  agentchart verify agent.ts             prove what it can cost and do`,
+  );
+
+program
+  .command('run')
+  .summary('send one message, or chat')
+  .description('Sends one message. Without one, chats: each line of input is a message, or the answer to a question.')
+  .argument('<module>', MODULE)
+  .argument('[message...]', 'the message; - reads all of standard input as one')
+  .option('--json', 'print each result as a line of JSON')
+  .option('--session <id>', "continue this session of the runner's store")
+  .option('--user <id>', 'the user that the session belongs to')
+  .option('--state <json>', 'state to start with, as a JSON object', jsonObject)
+  .option('--inspect', 'show charts and state names in the Stately inspector, a page hosted by Stately')
+  .addOption(new Option('--inspect-data', 'as --inspect, with messages and state').implies({ inspect: true }))
+  .addHelpText('after', '\nExit status: 0 the turn ended, 1 it failed, 2 bad usage, 3 it is paused, 130 cancelled.')
+  .action(async (file, words, options) => leave(await (await import('./run.ts')).run(file, words, options)));
+
+program
+  .command('graph')
+  .summary('print the statechart')
+  .description("Prints the whole composition as a Mermaid diagram, as code for Stately's editor, or as JSON.")
+  .argument('<module>', MODULE)
+  .addOption(
+    new Option('--format <format>', 'what to print').choices(['mermaid', 'stately', 'json']).default('mermaid'),
+  )
+  .action(async (file, { format }) => leave(await (await import('./graph.ts')).graph(file, format)));
+
+program
+  .command('verify')
+  .summary('prove what a flow can cost and do')
+  .description('Explores every path, with no model call. Also checks the `properties` that the module exports.')
+  .argument('<module>', MODULE)
+  .option('--json', 'print the report as JSON')
+  .addHelpText('after', '\nExit status: 0 everything holds, 1 something does not or could not be proved, 2 bad usage.')
+  .action(async (file, options) => leave(await (await import('./verify.ts')).verify(file, options)));
+
+program
+  .command('dev')
+  .summary('chat beside a live statechart')
+  .description('Serves a page on 127.0.0.1 with a chat, the statechart and a timeline. It works offline.')
+  .argument('<paths...>', 'modules, or folders of them')
+  .option('--port <port>', 'the port to listen on (default: any free one)', portNumber)
+  .action(async (paths, { port }) => (await import('./dev/server.ts')).dev(paths, port));
+
+await program.parseAsync().catch((error) => leave(reportFailure(error)));
+
+/** Exits once the output is written, whatever the user's module still holds open. */
+function leave(status: number): void {
+  process.stdout.write('', () => process.stderr.write('', () => process.exit(status)));
+}
+
+function jsonObject(text: string): object {
+  try {
+    const value = JSON.parse(text);
+    if (value?.constructor === Object) return value;
+  } catch {}
+  throw new InvalidArgumentError(`It must be a JSON object, such as '{"city":"Kyoto"}'.`);
+}
+
+function portNumber(text: string): number {
+  if (/^\d+$/.test(text) && Number(text) < 65_536) return Number(text);
+  throw new InvalidArgumentError('It must be a number from 0 to 65535.');
+}

@@ -1,0 +1,101 @@
+import type { Outline } from 'agentchart/inspect';
+import type { JSX } from 'preact';
+import { outlinesIn } from '../../inspect/progress.ts';
+import { classes } from './classes.ts';
+import type { Layout } from './layout.ts';
+import type { Calls, Moment } from './moment.ts';
+import type { Row } from './scene.ts';
+
+interface Props {
+  box: Layout['boxes'][number];
+  moment: Moment;
+  open(machine: string): void;
+}
+
+export function ChartBox({ box, moment, open }: Props): JSX.Element {
+  const { shape, title, state, machine, rows, at } = box;
+  const style = { left: `${at.x}px`, top: `${at.y}px`, width: `${at.width}px`, height: `${at.height}px` };
+  const marks = machine
+    ? marksOf(machine, moment)
+    : {
+        visited: moment.visited.has(box.id),
+        active: moment.active.has(box.id),
+        waiting: state?.role === 'wait' && moment.active.has(box.id),
+        failed: moment.failed.has(box.id),
+      };
+  const calls = shape === 'frame' ? undefined : moment.calls.get(machine?.id ?? box.id);
+  const badges = calls && <Badges calls={calls} />;
+  const inside = machine ? outlinesIn(machine) : (state?.runs ?? []);
+  const rowMarks = ({ id, type, opens }: Row): Record<string, boolean> => {
+    const opened = inside.find((one) => one.id === opens);
+    return {
+      ...(opened && marksOf(opened, moment)),
+      ...(type !== 'machine' && { visited: moment.taken.has(id) || moment.called.has(id) }),
+    };
+  };
+  return (
+    <div
+      class={`box ${shape} ${machine ? '' : (state?.role ?? '')} ${classes(marks)}`}
+      style={style}
+      title={machine?.description ?? state?.description}
+      aria-current={marks.active ? 'step' : undefined}
+    >
+      {machine ? (
+        <button type="button" class="head" onClick={() => open(machine.id)}>
+          <span class="name">{title}</span>
+          {badges ?? <span class="kind">{machine.kind}</span>}
+        </button>
+      ) : (
+        <span class="name">{title}</span>
+      )}
+      {shape === 'card' && machine?.description && <span class="about">{machine.description}</span>}
+      {rows.map((row) => (
+        <BoxRow key={row.id} row={row} marks={classes(rowMarks(row))} open={open} />
+      ))}
+      {!machine && badges}
+    </div>
+  );
+}
+
+function marksOf(machine: Outline, { visited, active, failed }: Moment): Record<string, boolean> {
+  const states = outlinesIn(machine).flatMap((one) => one.states);
+  return {
+    visited: states.some(({ id }) => visited.has(id)),
+    active: states.some(({ id }) => active.has(id)),
+    waiting: states.some(({ id, role }) => role === 'wait' && active.has(id)),
+    failed: states.some(({ id }) => failed.has(id)),
+  };
+}
+
+function BoxRow({
+  row: { type, text, note, opens },
+  marks,
+  open,
+}: {
+  row: Row;
+  marks: string;
+  open: Props['open'];
+}): JSX.Element {
+  const words = (
+    <>
+      <span>{text}</span>
+      {note && <span class="note">{note}</span>}
+    </>
+  );
+  if (opens === undefined) return <span class={`row ${type} ${marks}`}>{words}</span>;
+  return (
+    <button type="button" class={`row ${type} ${marks}`} onClick={() => open(opens)}>
+      {words}
+    </button>
+  );
+}
+
+function Badges({ calls }: { calls: Calls }): JSX.Element {
+  const counted = (count: number): string => `${count} call${count === 1 ? '' : 's'}`;
+  return (
+    <span class="badges">
+      {calls.made ? <span class="badge">{counted(calls.made)}</span> : null}
+      {calls.saved ? <span class="badge saved">{calls.made ? calls.saved : counted(calls.saved)} saved</span> : null}
+    </span>
+  );
+}

@@ -1,0 +1,149 @@
+import type { ELK, ElkNode, ElkPoint } from 'elkjs';
+import Elk from 'elkjs/lib/elk.bundled.js';
+import type { Box } from './scene.ts';
+
+export interface Size {
+  width: number;
+  height: number;
+}
+
+export type Rect = Size & ElkPoint;
+
+export interface Layout extends Size {
+  /** Frames come before what they hold. */
+  boxes: (Box & { at: Rect })[];
+  edges: (Box['edges'][number] & { points: ElkPoint[]; labelAt?: Rect })[];
+}
+
+type Direction = 'DOWN' | 'RIGHT';
+
+/** How the outermost chart and those inside it may run, the most familiar first. */
+const DIRECTIONS: [Direction, Direction][] = [
+  ['DOWN', 'DOWN'],
+  ['DOWN', 'RIGHT'],
+  ['RIGHT', 'DOWN'],
+];
+
+// These follow style.css.
+const FONTS = { title: '600 14px', state: '500 13px', small: '500 12px' };
+const HEIGHTS = { state: 32, card: 36, header: 34, description: 18, row: 22, label: 20 };
+const MAX_TEXT = 230;
+
+const elk = new (Elk as unknown as new () => ELK)();
+const ruler = new OffscreenCanvas(1, 1).getContext('2d') as OffscreenCanvasRenderingContext2D;
+
+/** Lays a scene out in the directions in which it is largest in `room`. */
+export async function layoutOf(scene: Box, room: Size): Promise<Layout> {
+  let best: Layout | undefined;
+  for (const directions of DIRECTIONS) {
+    const layout = placed(scene, await elk.layout(graphOf(scene, directions)));
+    if (!best || scaleIn(layout, room) > scaleIn(best, room) * 1.1) best = layout;
+    // One that fits will do, and a long one is scrolled whichever way it runs.
+    if (scaleIn(best, room) >= 1 || layout.boxes.length > 40) break;
+  }
+  return best as Layout;
+}
+
+/** The scale at which something just fits. */
+export function scaleIn(size: Size, room: Size): number {
+  return Math.min(room.width / size.width, room.height / size.height);
+}
+
+function widthOf(text: string | undefined, font: keyof typeof FONTS): number {
+  ruler.font = `${FONTS[font]} ${getComputedStyle(document.body).fontFamily}`;
+  return text ? Math.min(Math.ceil(ruler.measureText(text).width) + 1, MAX_TEXT) : 0;
+}
+
+function sizeOf({ shape, title, machine, rows, counts }: Box): Size {
+  if (shape === 'start') return { width: 10, height: 10 };
+  const description = shape === 'card' ? machine?.description : undefined;
+  const badges =
+    widthOf(machine && rows.length ? '00 calls 0 saved' : machine ? '00 calls' : '0 call saved', 'small') +
+    (machine && rows.length ? 30 : 14);
+  const head = machine
+    ? widthOf(title, 'title') + Math.max(widthOf(machine.kind, 'small'), badges) + 10
+    : Math.max(widthOf(title, 'state') + 4, counts ? badges : 0);
+  const lines = rows.map(({ text, note }) => widthOf(text, 'small') + widthOf(note, 'small') + (note ? 38 : 30));
+  const below = (description || counts ? HEIGHTS.description : 0) + (rows.length && rows.length * HEIGHTS.row + 4);
+  return {
+    width: Math.max(head, widthOf(description, 'small'), ...lines) + 28,
+    height: (machine ? HEIGHTS.card : HEIGHTS.state) + below,
+  };
+}
+
+function graphOf(scene: Box, [outer, inner]: [Direction, Direction]): ElkNode {
+  const nodeOf = (box: Box, direction: Direction): ElkNode => {
+    const size = sizeOf(box);
+    const id = `box ${box.id}`;
+    if (box.shape !== 'frame') return { id, ...size };
+    const isFlat = !box.boxes.some(({ state }) => state?.role === 'group' || state?.role === 'regions');
+    const hasCrossings = box.state?.role === 'group' || box.state?.role === 'regions' || !isFlat;
+    // Branches stand in a row, or in a block if there are many.
+    const isRow = !hasCrossings && !box.edges.length;
+    return {
+      id,
+      children: box.boxes.map((child) => nodeOf(child, child.machine ? inner : direction)),
+      edges: box.edges.map(({ id, from, to, label, rule }) => ({
+        id,
+        sources: [`box ${from}`],
+        targets: [`box ${to}`],
+        labels: label
+          ? [
+              {
+                text: label,
+                width: widthOf(label, 'small') + (rule ? 32 : 10),
+                height: HEIGHTS.label,
+                layoutOptions: { 'elk.edgeLabels.inline': 'true' },
+              },
+            ]
+          : [],
+      })),
+      layoutOptions: {
+        'elk.algorithm': isRow && box.boxes.length > 4 ? 'rectpacking' : 'layered',
+        'elk.separateConnectedComponents': 'false',
+        'elk.layered.considerModelOrder.strategy': isRow ? 'NODES_AND_EDGES' : 'NONE',
+        'elk.direction': isRow ? outer : direction,
+        // Only a hand-written machine has arrows that cross the borders of its states.
+        'elk.hierarchyHandling': hasCrossings ? 'INCLUDE_CHILDREN' : 'SEPARATE_CHILDREN',
+        'elk.padding':
+          box === scene
+            ? '[top=14,left=14,bottom=14,right=14]'
+            : `[top=${HEIGHTS.header + 10},left=16,bottom=16,right=16]`,
+        'elk.nodeSize.constraints': 'MINIMUM_SIZE',
+        'elk.nodeSize.minimum': `(${size.width},${HEIGHTS.header})`,
+        'elk.spacing.nodeNode': '26',
+        'elk.spacing.edgeNode': '16',
+        'elk.spacing.edgeEdge': '14',
+        'elk.spacing.nodeSelfLoop': '22',
+        'elk.layered.spacing.nodeNodeBetweenLayers': '22',
+        'elk.layered.spacing.edgeNodeBetweenLayers': '12',
+        'elk.layered.cycleBreaking.strategy': 'DEPTH_FIRST',
+        'elk.layered.nodePlacement.strategy': 'NETWORK_SIMPLEX',
+      },
+    };
+  };
+  const root = nodeOf(scene, outer);
+  return {
+    ...root,
+    layoutOptions: { ...root.layoutOptions, 'elk.json.shapeCoords': 'ROOT', 'elk.json.edgeCoords': 'ROOT' },
+  };
+}
+
+function placed(scene: Box, graph: ElkNode): Layout {
+  const layout: Layout = { width: graph.width ?? 0, height: graph.height ?? 0, boxes: [], edges: [] };
+  const visit = (box: Box, node: ElkNode): void => {
+    if (box !== scene) layout.boxes.push({ ...box, at: node as Rect });
+    for (const [index, edge] of box.edges.entries()) {
+      const { sections = [], labels = [] } = node.edges?.[index] ?? {};
+      const points = sections.flatMap(({ startPoint, bendPoints = [], endPoint }) => [
+        startPoint,
+        ...bendPoints,
+        endPoint,
+      ]);
+      layout.edges.push({ ...edge, points, labelAt: labels[0] as Rect | undefined });
+    }
+    for (const [index, child] of box.boxes.entries()) visit(child, node.children?.[index] as ElkNode);
+  };
+  visit(scene, graph);
+  return layout;
+}

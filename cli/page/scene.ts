@@ -1,0 +1,148 @@
+import type { Outline, OutlineEdge, OutlineState } from 'agentchart/inspect';
+import { drawn, isPlain, stateId, stepOf } from '../../inspect/progress.ts';
+
+// What the chart shows of an outline, before it has positions.
+
+/** A line in a box: a rule, a tool or a machine inside. */
+export interface Row {
+  /** Of its edge, its tool or its machine. */
+  id: string;
+  type: 'rule' | 'tool' | 'machine';
+  text: string;
+  note?: string;
+  /** The machine that it opens. */
+  opens?: string;
+}
+
+export interface Box {
+  id: string;
+  /** A `card` is a machine that is closed; a `frame` is a machine or state that shows what it holds. */
+  shape: 'start' | 'state' | 'card' | 'frame';
+  title: string;
+  state?: OutlineState;
+  machine?: Outline;
+  /** A state that has a line for the model calls made or saved in it. */
+  counts?: boolean;
+  rows: Row[];
+  boxes: Box[];
+  edges: Pick<OutlineEdge, 'id' | 'from' | 'to' | 'label' | 'rule'>[];
+}
+
+/** About as many states as can be taken in at once. */
+const ROOM = { workflows: 24, agents: 18 };
+const MAX_ROWS = 6;
+const NOTHING: ReadonlySet<string> = new Set();
+
+/**
+ * `focus` with as much of what is inside it as there is room for.
+ * `taken` has the ids of the plumbing that a run has used, and of the final states in which it saved a call.
+ */
+export function sceneOf(focus: Outline, taken: ReadonlySet<string>): Box {
+  const open = opened(focus);
+  const empty = { rows: [], boxes: [], edges: [] };
+
+  function machineBox(machine: Outline, state?: OutlineState): Box {
+    const shared = { id: state?.id ?? machine.id, title: machine.name, machine, state, ...empty };
+    if (!open.has(machine)) return { ...shared, shape: 'card', rows: rowsOf(machine, taken) };
+    const { states, edges } = machine === focus ? drawn(machine, taken) : withoutDone(machine, taken);
+    const [only] = states;
+    if (states.length === 1 && only?.runs.length && !edges.length && machine.kind === 'parallel')
+      return { ...shared, shape: 'frame', boxes: only.runs.map((run) => machineBox(run)) };
+    const regions = states.filter(({ role }) => role === 'regions').map(({ id }) => id);
+    const starts = states.filter(({ initial, parent = '' }) => initial && !regions.includes(parent));
+    const level = (parent?: string): Box[] => [
+      ...starts
+        .filter((one) => one.parent === parent)
+        .map(({ id }): Box => ({ id: `start ${id}`, shape: 'start', title: '', ...empty })),
+      ...states.filter((one) => one.parent === parent).map((one) => stateBox(machine, one, level(one.id))),
+    ];
+    const entries = starts.map(({ id }) => ({
+      id: `entry ${id}`,
+      from: `start ${id}`,
+      to: id,
+      label: '',
+      rule: false,
+    }));
+    return { ...shared, shape: 'frame', boxes: level(), edges: [...entries, ...edges] };
+  }
+
+  function stateBox(machine: Outline, state: OutlineState, substates: Box[]): Box {
+    const step = stepOf(state);
+    if (step && !substates.length) return machineBox(step, state);
+    const boxes = [...substates, ...shownIn(state).map((run) => machineBox(run))];
+    const shape = boxes.length ? 'frame' : 'state';
+    const counts = state.role === 'model' || state.role === 'callback' || taken.has(state.id);
+    return {
+      id: state.id,
+      shape,
+      title: state.label,
+      state,
+      counts,
+      rows: toolRows(machine, state),
+      boxes,
+      edges: [],
+    };
+  }
+
+  return machineBox(focus);
+}
+
+/** A call of a tool is a row of its state, not a box. */
+function shownIn({ role, runs }: OutlineState): Outline[] {
+  return role === 'tools' ? [] : runs;
+}
+
+/** Workflows open first, from the top. Then agents do, if there is room for all that have something to show. */
+function opened(focus: Outline): Set<Outline> {
+  const sizeOf = (machine: Outline): number => drawn(machine, NOTHING).states.length;
+  const open = new Set([focus]);
+  const agents: Outline[] = [];
+  let size = sizeOf(focus);
+  for (const machine of open) {
+    for (const child of machine.states.flatMap(shownIn).filter((one) => !isPlain(one, NOTHING))) {
+      if (child.kind === 'agent' || child.kind === 'decide') agents.push(child);
+      else if (size + sizeOf(child) <= ROOM.workflows) {
+        open.add(child);
+        size += sizeOf(child);
+      }
+    }
+  }
+  const fits = agents.reduce((sum, agent) => sum + sizeOf(agent), size) <= ROOM.agents && focus.kind !== 'agent';
+  return fits ? new Set([...open, ...agents]) : open;
+}
+
+/** Inside another chart, the arrow that leaves a workflow already says that it is done. */
+function withoutDone(machine: Outline, taken: ReadonlySet<string>): Pick<Outline, 'states' | 'edges'> {
+  const { states, edges } = drawn(machine, taken);
+  const done = states.find(({ label, role }) => role === 'final' && label === 'done' && machine.kind !== 'machine');
+  const others = edges.filter(({ to }) => to !== done?.id);
+  if (edges.length - others.length !== 1 || machine.kind === 'loop') return { states, edges };
+  return { states: states.filter((state) => state !== done), edges: others };
+}
+
+function rowsOf(machine: Outline, taken: ReadonlySet<string>): Row[] {
+  const { states, edges } = drawn(machine, taken);
+  return capped([
+    ...edges.filter(({ rule }) => rule).map(({ id, label }): Row => ({ id, type: 'rule', text: label })),
+    ...states.flatMap((state) => toolRows(machine, state)),
+    ...states.flatMap(shownIn).map(({ id, name }): Row => ({ id, type: 'machine', text: name, opens: id })),
+  ]);
+}
+
+function toolRows(machine: Outline, { tools, runs }: OutlineState): Row[] {
+  return tools.map(({ name, needsApproval }) => ({
+    id: stateId(machine.id, name),
+    type: 'tool',
+    text: name,
+    note: needsApproval ? 'needs approval' : undefined,
+    opens: runs.find((run) => run.name === name)?.id,
+  }));
+}
+
+function capped(rows: Row[]): Row[] {
+  if (rows.length <= MAX_ROWS) return rows;
+  return [
+    ...rows.slice(0, MAX_ROWS - 1),
+    { id: 'more', type: 'machine', text: `and ${rows.length - MAX_ROWS + 1} more` },
+  ];
+}
