@@ -1,0 +1,82 @@
+import type { AnyActorRef, AnyStateMachine, StateValue } from 'xstate';
+import { AgentError, listed } from '../../core/error.ts';
+import { frozen } from '../../core/json.ts';
+import type { State } from '../../core/state.ts';
+import { isShared } from '../../sessions/format.ts';
+import type { Session } from '../../sessions/manage.ts';
+import type { Observer } from '../../sessions/observer.ts';
+import type { Settings } from '../../sessions/play.ts';
+import { type Runner, runnerOn } from '../../sessions/runner.ts';
+import type { Store, StoredSession } from '../../sessions/store.ts';
+import { memoryStore } from '../../sessions/stores/memory.ts';
+import { bytesOf } from './protocol.ts';
+
+/** Its `state` and `history` are those of the last turn that ended or paused. */
+export interface TemporalSession<S = State> extends Session<S> {
+  /** While a turn runs: the state of each active chart, by its path. */
+  states: Record<string, StateValue>;
+}
+
+/** One session and its runner, in a workflow's memory. Temporal's history makes it durable, so it takes no lease. */
+export class HeldSession {
+  readonly id: string;
+  readonly runner: Runner;
+  /** What the next run of the workflow starts from, and its size. */
+  stored: StoredSession | undefined;
+  bytes = 0;
+  /** The `user:` and `app:` keys whose writes have been dropped, for the update that made them to take. */
+  readonly dropped: string[] = [];
+  readonly #memory: Store = memoryStore();
+  #session: Session<unknown> | undefined;
+  #root: AnyActorRef | undefined;
+
+  constructor(id: string, flow: AnyStateMachine, settings: Pick<Settings, 'limits' | 'perform'>) {
+    const store: Store = {
+      ...this.#memory,
+      write: ({ shared, ...change }) => {
+        this.dropped.push(...(shared?.keys ?? []));
+        return this.#memory.write(change).finally(() => this.#reread());
+      },
+      delete: () => this.#memory.delete(id).finally(() => this.#reread()),
+    };
+    const keepRoot: Observer = () => ({
+      inspect: ({ type, actorRef }) => {
+        if (type === '@xstate.actor' && !(actorRef as AnyActorRef)._parent) this.#root = actorRef as AnyActorRef;
+      },
+    });
+    this.id = id;
+    this.runner = runnerOn(flow, { ...settings, observers: [keepRoot] }, { store, leaseMs: 0 });
+  }
+
+  async restore({ data, history, journal, shared: _, ...head }: StoredSession): Promise<void> {
+    await this.#memory.write({ head, expected: undefined, data, messages: frozen(history), journal });
+    await this.#reread();
+  }
+
+  /** A query cannot wait, so this reads nothing. */
+  view(): TemporalSession<unknown> | undefined {
+    const states = Object.fromEntries(this.#root ? activeStates(this.#root, this.#root.id) : []);
+    return this.#session && { ...this.#session, ...(Object.keys(states).length && { status: 'running' }), states };
+  }
+
+  async #reread(): Promise<void> {
+    this.stored = await this.#memory.read(this.id);
+    this.bytes = bytesOf(JSON.stringify(this.stored ?? null));
+    this.#session = await this.runner.getSession(this.id);
+  }
+}
+
+/** Refuses keys that other sessions should see: each workflow has a memory of its own. */
+export function demandUnshared(keys: readonly string[], userId: string | undefined): void {
+  const shared = keys.filter((key) => isShared(key, userId));
+  if (!shared.length) return;
+  const problem = `Sessions on Temporal share no state, so ${listed(shared)} cannot be kept`;
+  throw new AgentError('invalid_state', `${problem}. Use a session key, or a tool that writes to your database.`);
+}
+
+function activeStates(actor: AnyActorRef, path: string): [string, StateValue][] {
+  const { status, value, children } = actor.getSnapshot();
+  if (status !== 'active' || !children) return [];
+  const below = Object.values<AnyActorRef>(children).flatMap((child) => activeStates(child, `${path}/${child.id}`));
+  return [[path, value], ...below];
+}

@@ -1,0 +1,160 @@
+import type { ApplicationFailure, Client, WorkflowHandle, WorkflowUpdateHandle } from '@temporalio/client';
+import type { AnyStateMachine } from 'xstate';
+import { demandOptions } from '../../core/definition.ts';
+import { givenWrites } from '../../core/draft.ts';
+import { AgentError, demand, messageOf } from '../../core/error.ts';
+import { importedHistory, userParts } from '../../core/history.ts';
+import type { StateOf } from '../../machines/flow.ts';
+import { cancelled } from '../../sessions/drive.ts';
+import { type AsUser, checkedId, demandOwner } from '../../sessions/manage.ts';
+import type { Runner } from '../../sessions/runner.ts';
+import type { StoredSession } from '../../sessions/store.ts';
+import type { TemporalSession } from './held-session.ts';
+import { missingSdk } from './missing-sdk.ts';
+import {
+  CANCEL,
+  type Caller,
+  CONTINUING,
+  fitting,
+  fromPages,
+  fromThrown,
+  REFUSED,
+  SESSION,
+  type Thrown,
+  type Updates,
+} from './protocol.ts';
+
+export interface TemporalRunnerOptions {
+  /** The name under which the worker's workflows file exports the `temporalWorkflow`. */
+  workflow: string;
+  taskQueue: string;
+}
+
+/** A `Runner`, as far as one workflow for each session can be one. */
+export interface TemporalRunner<M extends AnyStateMachine = AnyStateMachine>
+  extends Pick<Runner<M>, 'run' | 'resume' | 'createSession' | 'abandon' | 'deleteSession'> {
+  /** Answers at once, even in the middle of a turn. */
+  getSession(sessionId: string, as?: AsUser): Promise<TemporalSession<StateOf<M>> | undefined>;
+}
+
+/** How long a cancelled turn's partial result is waited for. There may be no worker to give it. */
+const CANCEL_GRACE_MS = 2000;
+const RESEND_MS = 250;
+
+/** Runs turns on Temporal. A session is the workflow `${workflow}/${sessionId}`. Failures reject with an `AgentError`. */
+export function temporalRunner<M extends AnyStateMachine = AnyStateMachine>(
+  client: Client,
+  options: TemporalRunnerOptions,
+): TemporalRunner<M> {
+  demandOptions(options ?? {}, ['workflow', 'taskQueue'], 'temporalRunner');
+  demand(options?.workflow && options.taskQueue, 'temporalRunner needs a Temporal client and { workflow, taskQueue }.');
+  const { workflow, taskQueue } = options;
+  const idOf = (sessionId: string): string => `${workflow}/${checkedId(sessionId, 'sessionId')}`;
+  const handleOf = (sessionId: string): WorkflowHandle => client.workflow.getHandle(idOf(sessionId));
+
+  async function update<Name extends keyof Updates>(
+    name: Name,
+    sessionId: string,
+    given: Updates[Name],
+    signal?: AbortSignal,
+  ): Promise<never> {
+    const workflowId = idOf(sessionId);
+    const args: [unknown] = [fitting(given, `What was passed to ${name}`, 'Pass large files as { fileData }')];
+    const { WithStartWorkflowOperation } = await import('@temporalio/client').catch(missingSdk);
+    const request = { args, updateId: crypto.randomUUID(), waitForStage: 'ACCEPTED' } as const;
+    const start = (): Promise<WorkflowUpdateHandle<unknown>> =>
+      name === 'run' || name === 'createSession'
+        ? client.workflow.startUpdateWithStart(name, {
+            ...request,
+            startWorkflowOperation: new WithStartWorkflowOperation(workflow, {
+              workflowId,
+              taskQueue,
+              args: [{ sessionId }],
+              workflowIdConflictPolicy: 'USE_EXISTING',
+            }),
+          })
+        : handleOf(sessionId).startUpdate(name, request);
+    const cancel = (): Promise<void> => handleOf(sessionId).signal(CANCEL, request.updateId);
+    return (await cancellable(start, cancel, signal).catch((error) => rethrow(error, sessionId))) as never;
+  }
+
+  const runner: TemporalRunner = {
+    async run(message, turn = {}) {
+      demandOptions(turn, ['sessionId', 'userId', 'state', 'signal'], 'A turn');
+      const { sessionId = crypto.randomUUID(), userId, state, signal } = turn;
+      // Checked here too, since JSON would turn what is refused into something else.
+      const unset = state && givenWrites(state).flatMap(({ key, value }) => (value === undefined ? key : []));
+      return await update('run', sessionId, { message: userParts(message), userId, state, unset }, signal);
+    },
+    resume: (sessionId, answers, as = {}) => update('resume', sessionId, { ...callerOf(as), answers }, as.signal),
+    async createSession({ sessionId = crypto.randomUUID(), userId, state = {}, history = [] } = {}) {
+      givenWrites(state);
+      return await update('createSession', sessionId, { userId, state, history: importedHistory(history) });
+    },
+    abandon: (sessionId, as = {}) => update('abandon', sessionId, callerOf(as)),
+    deleteSession: (sessionId, as = {}) => update('deleteSession', sessionId, callerOf(as)).catch(unlessNotFound),
+    async getSession(sessionId, as = {}) {
+      const handle = handleOf(sessionId);
+      const session = await fromPages((offset) => handle.query(SESSION, offset))
+        .catch((error) => rethrow(error, sessionId))
+        .catch(unlessNotFound);
+      if (session) demandOwner(session as StoredSession, as);
+      return (session ?? undefined) as TemporalSession | undefined;
+    },
+  };
+  return runner as TemporalRunner<M>;
+}
+
+/** Sends an update until it is taken, and gives its result. */
+async function cancellable(
+  start: () => Promise<WorkflowUpdateHandle<unknown>>,
+  cancel: () => Promise<void>,
+  signal: AbortSignal | undefined,
+): Promise<unknown> {
+  const send = async (): Promise<unknown> => {
+    if (signal?.aborted) throw cancelled(signal);
+    const handle = await start();
+    // A cancellation from before the workflow existed has reached no one.
+    if (signal?.aborted) await cancel();
+    return handle.result().catch(async (error) => {
+      if (failureOf(error)?.type !== CONTINUING) throw error;
+      await new Promise((resolve) => setTimeout(resolve, RESEND_MS));
+      return send();
+    });
+  };
+  return new Promise((resolve, reject) => {
+    let timer: ReturnType<typeof setTimeout> | undefined;
+    const abort = (): void => {
+      cancel().catch(() => {});
+      timer = setTimeout(reject, CANCEL_GRACE_MS, cancelled(signal as AbortSignal));
+    };
+    signal?.addEventListener('abort', abort);
+    send()
+      .then(resolve, reject)
+      .finally(() => {
+        clearTimeout(timer);
+        signal?.removeEventListener('abort', abort);
+      });
+  });
+}
+
+function callerOf(as: AsUser): Caller {
+  return 'userId' in as ? { userId: as.userId ?? null } : {};
+}
+
+function failureOf(error: Error): ApplicationFailure | undefined {
+  return error.cause as ApplicationFailure | undefined;
+}
+
+function rethrow(error: Error, sessionId: string): never {
+  if (error instanceof AgentError) throw error;
+  const failure = failureOf(error);
+  if (failure?.type === REFUSED) throw fromThrown(failure.details?.[0] as Thrown);
+  if (error.name === 'WorkflowNotFoundError')
+    throw new AgentError('session_not_found', `There is no session "${sessionId}".`, { cause: error });
+  throw new AgentError('store_failed', `Temporal failed: ${messageOf(failure ?? error)}`, { cause: error });
+}
+
+function unlessNotFound(error: AgentError): undefined {
+  if (error.code !== 'session_not_found') throw error;
+}
