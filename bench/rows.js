@@ -133,13 +133,15 @@ export const TABLES = {
       (size) => `HTTP: a reply of ${size} chunks`,
       (chunks) => ({ ...ALONE, task: 'http', chunks }),
     ),
-    sized(
-      'verify',
-      [5, 50],
-      (size) => `\`verify\`: ${size} agents in sequence`,
-      (agents) => ({ ...OFFSTAGE, task: 'proof', agents }),
+    ['sequence', 'parallel'].flatMap((shape) =>
+      sized(
+        `verify-${shape}`,
+        [5, 50],
+        (size) => `\`verify\`: ${size} agents in ${shape}`,
+        (agents) => ({ ...OFFSTAGE, task: 'proof', agents, inParallel: shape === 'parallel' }),
+      ),
     ),
-    ['run', 'graph'].flatMap((command) =>
+    ['run', 'graph', 'verify'].flatMap((command) =>
       sized(
         `cli-${command}`,
         [5, 50],

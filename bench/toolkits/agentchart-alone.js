@@ -8,7 +8,7 @@ import { promisify } from 'node:util';
 import { serve } from '@hono/node-server';
 import { blockWords, createRunner } from 'agentchart';
 import { agentOf, turnsOf } from './agentchart.js';
-import { chainOf } from './chain.js';
+import { teamOf } from './team.js';
 
 /** Words are made of `letters`. Only banned words end in `mark`, so the message is full of near misses. */
 const LANGUAGES = {
@@ -58,12 +58,12 @@ export async function http(script, row) {
   };
 }
 
-export async function proof(script, { agents }) {
-  const { verify } = await import('agentchart/testing');
-  const flow = chainOf(agents, script.answer);
+export async function proof(script, { agents, inParallel }) {
+  const { formatReport, verify } = await import('agentchart/testing');
+  const flow = teamOf(agents, script.answer, { inParallel });
   return () => async () => {
-    const { ok, maxModelCalls } = await verify(flow);
-    assert.ok(ok && maxModelCalls >= agents);
+    const report = await verify(flow);
+    if (!report.ok || report.maxModelCalls < agents) assert.fail(formatReport(report));
     return script.answer;
   };
 }
@@ -71,13 +71,14 @@ export async function proof(script, { agents }) {
 /** What each command is given after the module, and what it must print for a flow of so many agents. */
 const COMMANDS = {
   run: { args: ['Hello', '--json'], isRight: (output, agents) => JSON.parse(output).usage.modelCalls === agents },
+  verify: { args: ['--json'], isRight: (output) => JSON.parse(output).ok },
   graph: { args: [], isRight: (output, agents) => output.includes(`agent_${agents - 1}`) },
 };
 
 export function command(script, { command, agents }) {
   const { args, isRight } = COMMANDS[command];
   const file = join(import.meta.dirname, `flow-${agents}.ts`);
-  writeFileSync(file, `import { chainOf } from './chain.js';\nexport default chainOf(${agents} as number, 'Done.');\n`);
+  writeFileSync(file, `import { teamOf } from './team.js';\nexport default teamOf(${agents} as number, 'Done.');\n`);
   const cli = join(import.meta.dirname, '../dist/cli.js');
   return () => async () => {
     const { stdout } = await promisify(execFile)(process.execPath, [cli, command, file, ...args], {
