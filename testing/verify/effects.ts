@@ -55,6 +55,8 @@ const MODEL_ERRORS = {
   'fails for now': new AgentError('model_error', 'Failed.', { retryable: true }),
   'is over budget': new AgentError('limit_exceeded', 'Failed.'),
 };
+/** Those that need nothing around them come first, since the first of equal paths is printed. */
+const ENDINGS: readonly Scope[] = [...new Set<Scope>(['agent', 'run', ...SCOPES])];
 const TRANSFER = 'transfer_to_agent';
 
 export function behaviourOf(use: Use): Behaviour {
@@ -76,6 +78,7 @@ export function behaviourOf(use: Use): Behaviour {
       const outcomes = (opaque ? [true, false] : [Boolean(tool.needsApproval)]).map((needsApproval) => ({
         label: `the call needs ${needsApproval ? '' : 'no '}approval`,
         output: { needsApproval },
+        assumed: opaque ? { guard: 'needsApproval', holds: needsApproval } : undefined,
       }));
       return { outcomes };
     }
@@ -116,7 +119,12 @@ export function readsOf({ name }: Definition, template: Template | undefined): F
 }
 
 export function sampleFor(schema: Schema | undefined): unknown {
-  return sampleOf(schema && jsonSchemaOf(schema, 'A schema'));
+  try {
+    return sampleOf(schema && jsonSchemaOf(schema, 'A schema'));
+  } catch {
+    // The schema of a state key need not have a JSON form.
+    return undefined;
+  }
 }
 
 function model(owner: Definition, summarises: boolean): Behaviour {
@@ -179,7 +187,7 @@ function replyOf(calls: object[] = []): object {
 
 /** Users' code returns, ends any scope or throws. If it does not throw, it may have written any key. */
 function code(name: string, agent: string, returns: Outcome[], by: object, facts: Fact[], error = FAILURE): Outcome[] {
-  const endings = SCOPES.map((ends) => ({
+  const endings = ENDINGS.map((ends) => ({
     label: `${name} ends the ${ends}`,
     code: callOf('resolve', name, 'ok', { agent, ends }),
     output: { ending: { status: 'finished', scope: ends, text: '', by } },

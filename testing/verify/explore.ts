@@ -25,13 +25,26 @@ export interface Position extends Node {
   spins?: boolean;
 }
 
-export class TooLarge extends GiveUp {}
+class TooManyValues extends GiveUp {}
+
+const FEW_VALUES = 8;
+const MOST_VALUES = 1000;
 
 /** None of our guards reads these keys of context. */
 const UNREAD = { state: undefined, written: undefined, tokens: undefined, repair: undefined };
 
-/** Every position of one machine. A key of its context that takes more than `maxValues` values becomes unknown. */
-export function explore(parent: Parent, maxValues: number): Position[] {
+/** Every position of one machine, its start first. Counting rounds beyond the budget cannot change the worst case. */
+export function explore(parent: Parent, budget: number): Position[] {
+  try {
+    return positionsOf(parent, Math.min(Math.max(budget, FEW_VALUES), MOST_VALUES) + 1);
+  } catch (error) {
+    if (error instanceof TooManyValues) return positionsOf(parent, FEW_VALUES);
+    throw error;
+  }
+}
+
+/** A key of context that takes more than `maxValues` values becomes unknown. */
+function positionsOf(parent: Parent, maxValues: number): Position[] {
   const { machine, definition } = parent;
   const { outputKey, over } = (definition?.options ?? {}) as Options;
   const name = nameOf(machine);
@@ -43,8 +56,9 @@ export function explore(parent: Parent, maxValues: number): Position[] {
   function intern(identity: unknown, position: Partial<Position>): Position {
     const key = JSON.stringify(identity);
     if (!positions.has(key)) positions.set(key, { id: positions.size, edges: [], running: [], ...position });
-    if (positions.size > limit) throw new TooLarge(`it has more than ${limit} states`);
-    return positions.get(key) as Position;
+    if (positions.size <= limit) return positions.get(key) as Position;
+    const counts = [...values.values()].some(({ size }) => size > FEW_VALUES + 1);
+    throw new (counts ? TooManyValues : GiveUp)(`it has more than ${limit} states`);
   }
 
   function widened(context: Record<string, unknown>): object {
@@ -62,7 +76,9 @@ export function explore(parent: Parent, maxValues: number): Position[] {
   }
 
   function edgeOf(from: Position, cause: Happening | undefined, step: Step): Edge {
-    const { snapshot, entered, assumed } = step;
+    const { snapshot, entered } = step;
+    const assumed = cause?.assumed ? [cause.assumed, ...step.assumed] : step.assumed;
+    for (const { guard } of assumed) parent.assume(`Guard "${guard}" of "${name}" may go either way.`);
     const ended = from.ended === 'run' ? 'run' : (cause?.ends ?? from.ended);
     const approved = cause?.approves ?? from.approved;
     const exit = snapshot && exitOf(snapshot, cause, ended, parent);

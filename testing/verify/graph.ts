@@ -79,6 +79,8 @@ export interface Happening {
   facts?: Fact[];
   /** The child machine that has ended, and where. */
   via?: { graph: Graph; exit: Node };
+  /** What a user's function has to answer for it. */
+  assumed?: Assumed;
   ends?: Scope;
   approves?: boolean;
   /** No limit of the turn stops it from happening again and again. */

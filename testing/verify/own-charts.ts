@@ -5,6 +5,7 @@ import { entriesOf, HOOKS } from '../../callbacks/hooks.ts';
 import type { Rule } from '../../callbacks/rule.ts';
 import { type Definition, definitionOf, nameOf } from '../../core/definition.ts';
 import type { Ending } from '../../core/outcome.ts';
+import { stopChildren } from '../../machines/actions.ts';
 import type { Step } from '../../machines/chart.ts';
 import { endWith, type FlowContext } from '../../machines/context.ts';
 import type { Options } from './effects.ts';
@@ -36,6 +37,7 @@ export function ownChart(machine: AnyStateMachine, definition: Definition, owner
 
   function action(given: unknown): unknown {
     const { type, assignment } = given as Action;
+    if (given === stopChildren) return () => oracle.stopAll();
     if (type === 'chooseRoute') {
       const routes = Object.keys(options.routes ?? {});
       return assign(({ context }) => ({
@@ -52,7 +54,7 @@ export function ownChart(machine: AnyStateMachine, definition: Definition, owner
     action,
     context(args) {
       const context = (machine.config.context as (args: never) => Context)(args);
-      if (options.over) context.state = { [options.over]: oracle.pick([[null], []]) };
+      if (options.over) context.state = { [options.over]: oracle.either('noItems', options, {}) ? [] : [null] };
       if ('needsSummary' in context) context.needsSummary = oracle.either('historyTooLong', options, {});
       const holders = options.subAgents?.filter((sub) => definitionOf(sub)?.kind === 'agent').map(nameOf);
       if (holders) context.holder = holders.find((holder) => oracle.either(`heldBy ${holder}`, options, { holder }));

@@ -35,8 +35,8 @@ interface Reach {
 }
 
 const EMPTY: Path = { length: 0, parts: [] };
-/** A path that needs no particular data makes the better test, so it wins over one that is an input shorter. */
-const ASSUMPTION = 1.5;
+/** Each input counts 1. A path that needs no particular data can be run as it is printed, so it wins over a shorter one. */
+const ASSUMPTION = 1000;
 
 /** The shortest path from the start of `root` to the goal, at any depth. */
 export function shortestPath(root: Graph, query: Query): Move[] | undefined {

@@ -1,5 +1,4 @@
 import { type AnyActorScope, type AnyMachineSnapshot, type AnyStateMachine, createEmptyActor } from 'xstate';
-import { nameOf } from '../../core/definition.ts';
 import { labelOf } from '../trail.ts';
 import { childOf, type Parent, type Start } from './children.ts';
 import { type Assumed, type Child, GiveUp, type Happening } from './graph.ts';
@@ -96,16 +95,15 @@ export class Steps implements Oracle {
     return options[choice.index] as T;
   }
 
-  /** Within one macrostep, a guard gives the same answer for the same context. */
+  /** Within one macrostep, a guard gives the same answer in the same state and context. */
   either(guard: string, identity: object, context: Context): boolean {
     const answers = this.#answers.get(identity) ?? new Map<string, boolean>();
-    const key = JSON.stringify(context);
+    const key = JSON.stringify([this.#step.entered.at(-1), context]);
     this.#answers.set(identity, answers);
     if (!answers.has(key)) {
       const holds = this.pick([false, true]);
       answers.set(key, holds);
       this.#step.assumed.push({ guard, holds });
-      this.#parent.assume(`Guard "${guard}" of "${nameOf(this.#parent.machine)}" may go either way.`);
     }
     return answers.get(key) as boolean;
   }
@@ -132,6 +130,11 @@ export class Steps implements Oracle {
   stop(id: string): void {
     this.#step.running.delete(id);
     this.#step.started = this.#step.started.filter((child) => child.id !== id);
+  }
+
+  stopAll(): void {
+    this.#step.running.clear();
+    this.#step.started = [];
   }
 
   #run(child: Child): void {

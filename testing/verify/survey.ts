@@ -3,7 +3,7 @@ import { type Definition, definitionOf, isMachine, nameOf, statesOf } from '../.
 import { listed, messageOf } from '../../core/error.ts';
 import { labelOf, leavesOf } from '../trail.ts';
 import type { Parent } from './children.ts';
-import { explore, type Position, TooLarge } from './explore.ts';
+import { explore, type Position } from './explore.ts';
 import { components, type Edge, type Fact, GiveUp, type Graph, type Node, WRITES_ANY, worstCase } from './graph.ts';
 import { transitionsOf } from './twin.ts';
 import { UNKNOWN } from './unknown.ts';
@@ -20,20 +20,16 @@ export interface Flaw {
   spins?: boolean;
 }
 
-/** How many values a key of context may take: at most, and when that makes too many states. */
-const MAX_VALUES = { most: 1000, few: 8 };
-
 /** Explores each machine of a flow once, children first. */
 export class Survey {
   readonly assumptions: Set<string> = new Set();
   readonly gaveUp: string[] = [];
   readonly #flaws = new Map<string, Flaw>();
   readonly #graphs = new Map<AnyStateMachine, Graph | undefined>();
-  readonly #maxValues: number;
+  readonly #budget: number;
 
-  /** Counting rounds beyond the budget cannot change the worst case. */
   constructor(budget: number) {
-    this.#maxValues = Math.min(Math.max(budget, MAX_VALUES.few), MAX_VALUES.most) + 1;
+    this.#budget = budget;
   }
 
   get flaws(): Flaw[] {
@@ -66,13 +62,7 @@ export class Survey {
     };
     if (!definition)
       parent.assume(`The guards and assignments of "${machine.id}" are pure, and its other actions change nothing.`);
-    let nodes: Position[];
-    try {
-      nodes = explore(parent, this.#maxValues);
-    } catch (error) {
-      if (!(error instanceof TooLarge)) throw error;
-      nodes = explore(parent, MAX_VALUES.few);
-    }
+    const nodes = explore(parent, this.#budget);
     this.#findStops(machine, nodes);
     if (!definition) markFreeExits(nodes);
     // Our own charts count their rounds, or spend a limit in each.
@@ -81,9 +71,9 @@ export class Survey {
     const edges = nodes.flatMap(({ edges }) => edges);
     const children = new Set(edges.flatMap(({ started }) => started));
     const facts = new Set(edges.flatMap(({ facts }) => facts));
-    for (const child of children) for (const fact of [...child.facts, ...(child.graph?.facts ?? [])]) facts.add(fact);
     for (const state of unreachable(machine, facts))
       this.#add({ property: 'stepsReachable', message: `No path reaches ${labelOf(state)}.` });
+    for (const child of children) for (const fact of [...child.facts, ...(child.graph?.facts ?? [])]) facts.add(fact);
     return { machine, nodes, facts, modelCalls: worstCase(nodes) };
   }
 

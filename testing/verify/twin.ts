@@ -19,6 +19,7 @@ export interface Oracle {
   start(start: Start): void;
   startTimer(event: string): void;
   stop(id: string): void;
+  stopAll(): void;
 }
 
 /** How the functions of one kind of chart are made safe to run on what is known. */

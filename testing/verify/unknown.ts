@@ -9,7 +9,7 @@ export const OPEN: object = { '...': UNKNOWN };
 export type Pure = (args: never, params: never) => unknown;
 
 const IMPURE = /random|\bDate\b|\bperformance\b/i;
-const BRANCHES = /(?<!\?)\?(?![.?])|\b(?:if|switch|typeof)\b|[<!]|==|[^=]>/;
+const BRANCHES = /(?<!\?)\?(?![.?])|\b(?:if|switch|typeof)\b|[<!]|==|&&|[^=]>/;
 const CONSTANT = /^\(\s*\)\s*=>\s*(?:(true|!0)|false|!1)$/;
 const MAX_UNKNOWNS = 1000;
 
