@@ -127,7 +127,7 @@ export class Job<Input, Output> implements TaskCall {
     const { perform, around } = this.place.turn.host;
     const run = (): unknown => (perform ? perform(task as Task, input, this) : task.run(input, this));
     const settle = <T>(handler: (value: T) => void, value: T): void => {
-      clearTimeout(this.#timer);
+      if (this.#timer) clearTimeout(this.#timer);
       if (!this.#aborted) this.attempt(handler, value);
     };
     let result: O | PromiseLike<O>;
@@ -203,7 +203,7 @@ export class Job<Input, Output> implements TaskCall {
   #end(): boolean {
     if (this.ended) return false;
     this.ended = true;
-    clearTimeout(this.#timer);
+    if (this.#timer) clearTimeout(this.#timer);
     const { turn } = this.place;
     turn.jobs.delete(this as unknown as Job<never, never>);
     // Only the check itself can say that it has passed.

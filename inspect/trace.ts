@@ -11,6 +11,8 @@ export interface Move {
   from?: string;
   /** Absent when it stays where it is. */
   to?: string;
+  /** The event that the transition is declared for. Empty for `always`. */
+  event?: string;
   /** The name of the guard that let it through. */
   guard?: string;
 }
@@ -34,7 +36,7 @@ export function onMoves(
         to: stateName(transition.target?.[0]),
         guard: guardName(transition),
       };
-      listener({ ...where, ...move }, { actor, transition });
+      listener({ ...where, ...move, event: transition.eventType }, { actor, transition });
     }
   };
 }

@@ -94,7 +94,7 @@ export class Writer {
 
   /** Writes after the writes before it. `last` gives the lease back in the same write. */
   write(change: Omit<Change, 'head' | 'expected'>, status?: SessionHead['status'], last = false): Promise<void> {
-    if (last) clearInterval(this.#heartbeat);
+    if (last && this.#heartbeat) clearInterval(this.#heartbeat);
     const attempt = (): Promise<void> =>
       this.#try(change, status ?? this.#status, !last).then((written) => {
         if (last) this.#heartbeat = undefined;
