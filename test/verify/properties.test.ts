@@ -1,4 +1,4 @@
-import { agentTool, parallel, sequence, step } from 'agentchart';
+import { agentTool, blockWords, parallel, sequence, step } from 'agentchart';
 import { verify } from 'agentchart/testing';
 import { describe, expect, test } from 'vitest';
 import { fromPromise } from 'xstate';
@@ -92,6 +92,12 @@ describe('reachable and unreachable', () => {
     const found = await violation(flow, 'unreachable', { unreachable: ['refund.running'] });
     expect(inputsOf(found)).toEqual(['the model calls refund', 'it is approved']);
     expectReproduced(found, flow);
+  });
+
+  test("knows that a hand-written step which relays a guardrail's reply is blocked", async () => {
+    const a = plain('a', { beforeModel: blockWords(['Paris']) });
+    const own = chart({ a }, { asking: { invoke: { src: 'a', onDone: 'done' } }, done: final });
+    await expectOk(sequence({ name: 'flow', steps: [own] }), { reachable: ['flow.blocked'] });
   });
 
   test('proves that no path reaches a state', async () => {

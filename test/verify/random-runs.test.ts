@@ -23,7 +23,8 @@ import { chart, final } from './kit.ts';
 function randomFlow(pick) {
   let count = 0;
   const maybe = (options) => pick([{}, {}, options]);
-  const act = ({ end }) => pick([() => {}, () => {}, () => {}, () => end(pick(['agent', 'run']))])();
+  const act = ({ end, block }) =>
+    pick([() => {}, () => {}, () => {}, () => block?.('No.'), () => end(pick(['agent', 'run']))])();
   const model = scriptedModel(({ tools, outputSchema }) => {
     const { name = 'nothing', parameters } = pick(tools) ?? {};
     const call = { name, args: { request: 'Go', agentName: pick(parameters?.properties?.agentName?.enum ?? []) } };
@@ -81,19 +82,22 @@ function randomFlow(pick) {
   return flow(pick([0, 1, 1, 2, 2]));
 }
 
-test('random runs of random flows never make more than maxModelCalls', async () => {
+test('random runs of random flows never make more than maxModelCalls, nor enter a state called unreachable', async () => {
   const seen = { structural: 0, reached: 0 };
   await fc.assert(
     fc.asyncProperty(fc.infiniteStream(fc.noBias(fc.nat())), async (numbers) => {
       const flow = randomFlow((options) => options[numbers.next().value % options.length]);
-      const runner = createRunner(flow, { limits: { modelCalls: 200 } });
-      const { maxModelCalls, boundBy, gaveUp } = await verify(runner);
-      expect(gaveUp).toEqual([]);
+      const visited = new Set();
+      const inspect = ({ type, snapshot }) =>
+        type === '@xstate.microstep' && visited.add(`${snapshot.machine.id}.${snapshot.value}`);
+      const runner = createRunner(flow, { limits: { modelCalls: 200 }, inspect });
       let most = 0;
       for (let turn = 0; turn < 10; turn++) {
         const { usage } = await runner.run('Go', { state: { list: [1, 2] } }).catch((error) => error.result);
         most = Math.max(most, usage.modelCalls);
       }
+      const { maxModelCalls, boundBy, gaveUp, violations } = await verify(runner, { reachable: [...visited] });
+      expect([gaveUp, violations.filter(({ property }) => /reachable/i.test(property))]).toEqual([[], []]);
       expect(most).toBeLessThanOrEqual(maxModelCalls);
       seen.structural += Number(boundBy === 'structure');
       seen.reached += Number(most > 0 && most === maxModelCalls);

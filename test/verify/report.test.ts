@@ -45,9 +45,12 @@ test.each([
 });
 
 test('gives up on a machine with too many states', async () => {
-  const region = { initial: 'off', states: { off: { after: { 1: 'on' } }, on: final } };
-  const regions = Object.fromEntries(Array.from({ length: 30 }, (_, index) => [`r${index}`, region]));
-  const report = await verify(chart({}, regions, { type: 'parallel', initial: undefined }));
+  const toss = (index) => (side) => [side, { target: `s${index + 1}`, actions: assign({ [`coin${index}`]: side }) }];
+  const states = Array.from({ length: 20 }, (_, index) => [
+    `s${index}`,
+    { on: Object.fromEntries(['heads', 'tails'].map(toss(index))) },
+  ]);
+  const report = await verify(chart({}, { ...Object.fromEntries(states), s20: final }));
   expect(formatReport(report)).toMatch(/^Not verified.*Gave up:.*more than \d+ states/s);
 }, 30_000);
 

@@ -110,10 +110,20 @@ function asStep(child: Draft, src: string, definition: Definition): Draft {
       ? outcome
       : readings(outcome.output).map((output) => ({ ...outcome, output, facts })),
   );
+  if (mayRelayGuardrail(child.graph)) {
+    const assumed = { guard: `${src} relays a guardrail`, holds: true };
+    for (const { output, ...outcome } of outcomes.filter(({ output }) => output))
+      outcomes.push({ ...outcome, assumed, output: { ...(output as object), status: 'blocked' } });
+  }
   if (kind === 'fanOut') return { ...child, outcomes, local: `write ${as}`, modelCalls: child.modelCalls * maxItems };
   if (kind === 'toolCall') return { ...child, outcomes, facts: [`run ${name}`] };
   const chooses = kind === 'router' && src.endsWith('_chooser');
   return { ...child, outcomes, facts: chooses ? readsOf(definition, instruction) : [] };
+}
+
+/** A hand-written machine that answers with a guardrail's reply counts as blocked, whatever it outputs. */
+function mayRelayGuardrail(graph: Graph | undefined): boolean {
+  return !!graph && !definitionOf(graph.machine) && [...graph.facts].some((fact) => /^enter .*\.blocked$/.test(fact));
 }
 
 /** Every outcome that our charts may read in an output that is partly unknown. */

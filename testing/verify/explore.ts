@@ -78,7 +78,10 @@ function positionsOf(parent: Parent, maxValues: number): Position[] {
   function edgeOf(from: Position, cause: Happening | undefined, step: Step): Edge {
     const { snapshot, entered } = step;
     const assumed = cause?.assumed ? [cause.assumed, ...step.assumed] : step.assumed;
-    for (const { guard } of assumed) parent.assume(`Guard "${guard}" of "${name}" may go either way.`);
+    for (const one of assumed) {
+      const whose = one === cause?.assumed ? name : (parent.owner?.name ?? name);
+      parent.assume(`Guard "${one.guard}" of "${whose}" may go either way.`);
+    }
     const ended = from.ended === 'run' ? 'run' : (cause?.ends ?? from.ended);
     const approved = cause?.approves ?? from.approved;
     const exit = snapshot && exitOf(snapshot, cause, ended, parent);

@@ -9,7 +9,7 @@ import { brokenProperties, demandProperties, type Properties } from './propertie
 import { EXPECT, type Finding, type Report, violationOf } from './report.ts';
 import { shortestPath } from './search.ts';
 import { type Flaw, Survey } from './survey.ts';
-import { checkReads } from './templates.ts';
+import { checkKeys } from './templates.ts';
 
 export type { Properties } from './properties.ts';
 export { formatReport, type Report, type Violation } from './report.ts';
@@ -29,19 +29,19 @@ export async function verify(
   const survey = new Survey(budget);
   const root = survey.graphOf(flow);
   const { gaveUp } = survey;
-  const reads = checkReads(root, properties.given ?? []);
+  const keys = checkKeys(root, properties.given ?? []);
   const violations = [
     ...scopesWithNothingToEnd(flow),
     ...survey.flaws.flatMap((flaw) => findingOf(root, flaw, !gaveUp.length)),
-    ...reads.findings,
+    ...keys.findings,
     ...brokenProperties(root, properties, !gaveUp.length),
-  ].map((finding) => violationOf(finding, reads.state));
+  ].map((finding) => violationOf(finding, keys.state));
   return {
     ok: !violations.length && !gaveUp.length,
     maxModelCalls: Math.min(root.modelCalls, budget),
     boundBy: root.modelCalls > budget ? 'budget' : 'structure',
     violations,
-    assumptions: [...survey.assumptions, ...reads.assumptions],
+    assumptions: [...survey.assumptions, ...keys.assumptions],
     gaveUp,
   };
 }
@@ -59,9 +59,9 @@ function scopesWithNothingToEnd(flow: AnyStateMachine): Finding[] {
 
 function findingOf(root: Graph, { fact, goesOn, spins, ...flaw }: Flaw, isComplete: boolean): Finding[] {
   if (!fact) return isComplete ? [{ ...flaw, path: [] }] : [];
-  const path = shortestPath(root, { goal: fact });
+  const path = shortestPath(root, fact);
   if (!path) return [];
-  const toCall = (goesOn && shortestPath(goesOn, { goal: 'model' })) ?? [];
+  const toCall = (goesOn && shortestPath(goesOn, 'model')) ?? [];
   const expectation =
     flaw.property === 'ends' ? EXPECT.ended : flaw.property === 'noDeadEnd' ? EXPECT.goesOn : EXPECT.noModelCall;
   return [{ ...flaw, path: [...path, ...toCall], expectation: spins ? undefined : expectation }];

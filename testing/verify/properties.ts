@@ -4,9 +4,9 @@ import { demand, listed } from '../../core/error.ts';
 import { isRecord } from '../../core/json.ts';
 import { labelOf } from '../trail.ts';
 import type { Options } from './effects.ts';
-import type { Fact, Graph } from './graph.ts';
+import type { Graph } from './graph.ts';
 import { EXPECT, type Finding } from './report.ts';
-import { type Move, shortestPath } from './search.ts';
+import { shortestPath } from './search.ts';
 
 /** What to prove besides the defaults. A tool is named by its name, and a state as `machine.state`. */
 export interface Properties {
@@ -52,15 +52,14 @@ export function demandProperties(flow: AnyStateMachine, properties: Properties):
 /** The user's properties that do not hold. Without `isComplete`, finding no path proves nothing. */
 export function* brokenProperties(root: Graph, properties: Properties, isComplete: boolean): Generator<Finding> {
   const { needsApproval = [], onlyAfter = {}, reachable = [], unreachable = [] } = properties;
-  const pathTo = (goal: Fact, ...without: Fact[]): Move[] | undefined => shortestPath(root, { goal, without });
   for (const tool of needsApproval) {
-    const path = pathTo(`unapproved ${tool}`);
+    const path = shortestPath(root, `unapproved ${tool}`);
     const message = `"${tool}" can run without approval.`;
     if (path) yield { property: 'needsApproval', message, path, expectation: EXPECT.notRunning(tool, path) };
   }
   for (const [later, earlier] of Object.entries(onlyAfter)) {
     for (const first of [earlier].flat()) {
-      const path = pathTo(`run ${later}`, `succeed ${first}`);
+      const path = shortestPath(root, `run ${later}`, [`succeed ${first}`]);
       const message = `"${later}" can run before "${first}" has succeeded.`;
       if (path) yield { property: 'onlyAfter', message, path, expectation: EXPECT.notRunning(later, path) };
     }
@@ -70,7 +69,7 @@ export function* brokenProperties(root: Graph, properties: Properties, isComplet
       yield { property: 'reachable', message: `No path reaches ${state}.`, path: [] };
   }
   for (const state of unreachable) {
-    const path = pathTo(`enter ${state}`);
+    const path = shortestPath(root, `enter ${state}`);
     const message = `${state} can be reached.`;
     if (path) yield { property: 'unreachable', message, path, expectation: EXPECT.notVisited(state) };
   }

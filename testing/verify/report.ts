@@ -1,7 +1,7 @@
 import type { State } from '../../core/state.ts';
 import type { Properties } from './properties.ts';
 import { sourceOf } from './sample.ts';
-import type { Move } from './search.ts';
+import { MAX_MOVES, type Move } from './search.ts';
 import type { Flaw } from './survey.ts';
 
 export interface Violation {
@@ -49,7 +49,7 @@ export const EXPECT = {
 };
 
 export function violationOf({ expectation, unset, ...violation }: Finding, samples: State): Violation {
-  if (!expectation) return violation;
+  if (!expectation || violation.path.length >= MAX_MOVES) return violation;
   const state = Object.fromEntries(Object.entries(samples).filter(([key]) => key !== unset));
   const options = Object.keys(state).length ? `, ${sourceOf({ state })}` : '';
   const lines = violation.path.flatMap(({ code, assumed }) => [

@@ -1,55 +1,80 @@
-import { definitionOf, machinesIn } from '../../core/definition.ts';
+import { type Definition, definitionOf, machinesIn } from '../../core/definition.ts';
 import type { State } from '../../core/state.ts';
 import { type Options, sampleFor } from './effects.ts';
 import { type Fact, type Graph, WRITES_ANY } from './graph.ts';
+import { firstReads } from './reads.ts';
 import { EXPECT, type Finding } from './report.ts';
-import { hasPath, shortestPath } from './search.ts';
+import { shortestPath } from './search.ts';
 
-export interface Reads {
+export interface Needs {
   findings: Finding[];
   assumptions: string[];
   /** Samples for the keys that the flow does not surely write, so that a printed test gets past their readers. */
   state: State;
 }
 
+interface Read {
+  fact: Fact;
+  bit: bigint;
+  reader: string;
+  key: string;
+  writers: Fact[];
+  sample(): unknown;
+}
+
 /**
  * Checks the keys that templates and `fanOut` need. One that is declared to be written on every path is proved; one
  * that nothing can have written when it is first needed is a violation; what lies between is an assumption.
  */
-export function checkReads(root: Graph, given: readonly string[]): Reads {
-  const definitions = new Map(
-    machinesIn(root.machine)
-      .flatMap((machine) => definitionOf(machine) ?? [])
-      .flatMap((definition) => (definition.kind === 'toolCall' ? [] : [[definition.name, definition] as const])),
-  );
+export function checkKeys(root: Graph, given: readonly string[]): Needs {
   const state: Record<string, unknown> = {};
-  const reads: Reads = { findings: [], assumptions: [], state };
-  for (const goal of root.facts) {
-    const [, reader, key] = /^read (\S+) (.*)$/s.exec(goal) ?? [];
-    if (reader === undefined || key === undefined) continue;
-    const write: Fact = `write ${key}`;
-    if (!hasPath(root, { goal, without: [write] })) continue;
+  const needs: Needs = { findings: [], assumptions: [], state };
+  const reads = readsIn(root);
+  if (!reads.length) return needs;
+  const bits = new Map(reads.map(({ fact, bit }) => [fact, bit]));
+  const served = new Map<Fact, bigint>();
+  for (const { bit, writers } of reads) for (const write of writers) served.set(write, (served.get(write) ?? 0n) | bit);
+  const { written: possible } = firstReads(root, bits, served);
+  served.delete(WRITES_ANY);
+  const { unwritten: unproved } = firstReads(root, bits, served);
 
-    const { options, stateShape = definitionOf(root.machine)?.stateShape } = definitions.get(reader) ?? {};
-    const schema = stateShape && Object.hasOwn(stateShape, key) ? stateShape[key] : undefined;
-    state[key] = schema ? sampleFor(schema) : (options as Options).over === key ? ['x'] : (state[key] ?? 'x');
+  for (const { fact, bit, reader, key, writers, sample } of reads) {
+    if (!(unproved & bit)) continue;
+    state[key] = sample() ?? state[key] ?? 'x';
     if (given.includes(key)) continue;
-    // Typed state refuses a tool's write to a key that it does not have.
-    const writers = stateShape && !schema ? [write] : [write, WRITES_ANY];
-    if (hasPath(root, { goal, after: writers })) {
+    if (possible & bit) {
       const doubt = 'on some paths only a tool, step or callback, or nothing, can have written it';
-      reads.assumptions.push(`State key "${key}" is set when "${reader}" needs it: ${doubt}.`);
+      needs.assumptions.push(`State key "${key}" is set when "${reader}" needs it: ${doubt}.`);
     } else if (/^(?:user|app):/.test(key)) {
-      reads.assumptions.push(`State key "${key}", which "${reader}" needs, was set outside this turn.`);
+      needs.assumptions.push(`State key "${key}", which "${reader}" needs, was set outside this turn.`);
     } else {
-      reads.findings.push({
+      const advice = 'Write it first, or if the caller sets it, list it in `given`.';
+      needs.findings.push({
         property: 'keysWritten',
-        message: `"${reader}" needs state key "${key}", which nothing can have written by then. Write it first, or if the caller sets it, list it in \`given\`.`,
-        path: shortestPath(root, { goal, without: writers }) ?? [],
+        message: `"${reader}" needs state key "${key}", which nothing can have written by then. ${advice}`,
+        path: shortestPath(root, fact, writers) ?? [],
         expectation: EXPECT.noError,
         unset: key,
       });
     }
   }
-  return reads;
+  return needs;
+}
+
+function readsIn({ machine, facts }: Graph): Read[] {
+  const definitions = new Map<string, Definition>();
+  for (const definition of machinesIn(machine).map(definitionOf))
+    if (definition && definition.kind !== 'toolCall') definitions.set(definition.name, definition);
+  return [...facts]
+    .filter((fact) => fact.startsWith('read '))
+    .map((fact, index) => {
+      const [, reader = '', key = ''] = /^read (\S+) (.*)$/s.exec(fact) ?? [];
+      const { options, stateShape = definitionOf(machine)?.stateShape } = definitions.get(reader) as Definition;
+      const schema = stateShape && Object.hasOwn(stateShape, key) ? stateShape[key] : undefined;
+      // Typed state refuses code's write to a key that it does not have.
+      const writers: Fact[] = stateShape && !schema ? [`write ${key}`] : [`write ${key}`, WRITES_ANY];
+      const sample = (): unknown =>
+        schema ? sampleFor(schema) : (options as Options).over === key ? ['x'] : undefined;
+      return { fact, bit: 1n << BigInt(index), reader, key, writers, sample };
+    });
 }

@@ -69,6 +69,7 @@ function watch(pure: Pure, args: object, params: unknown): Watched {
         watched.reads++;
         return view(key in target || typeof key === 'symbol' ? target[key] : target['...']);
       },
+      set: refuse,
       has: (target, key) => key in target || ('...' in target && refuse()),
     };
     if (!views.has(value)) views.set(value, new Proxy(Array.isArray(value) ? [...value] : { ...value }, handler));
