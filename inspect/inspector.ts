@@ -39,6 +39,8 @@ export async function openInspector(
     maxDeferredEvents: REPLAYED,
     serialize: (event) => JSON.parse(serialised(event, options)),
   });
+  // The package waits for the frame's `load`, and loses all events so far if the page connects before that.
+  if (options.iframe) inspector.adapter.targetWindow = options.iframe.contentWindow;
   return { next: (event) => inspector.inspect.next?.(event), close: async () => inspector.stop() };
 }
 

@@ -191,7 +191,8 @@ function edgesOf(subject: Subject, transition: AnyTransitionDefinition): Outline
   const { source, target, eventType } = transition;
   const guard = transition.guard ? guardName(transition) || 'guard' : undefined;
   const event = eventWords(eventType ?? '');
-  const moves = [moveKey(subject.id, source.path.join('.'), target?.[0]?.path.join('.'), guardName(transition))];
+  const move = { from: source.path.join('.'), to: target?.[0]?.path.join('.'), event: eventType };
+  const moves = [moveKey(subject.id, { ...move, guard: guardName(transition) })];
   const edge = (to: AnyStateNode, rest: Pick<OutlineEdge, 'label'> & Partial<OutlineEdge>): OutlineEdge => {
     const ends = { from: idOf(subject, source), to: idOf(subject, to) };
     const id = JSON.stringify([ends.from, ends.to, rest.label]);

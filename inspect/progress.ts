@@ -25,8 +25,8 @@ export function stateId(machine: string, state: string): string {
   return `${machine}:${state}`;
 }
 
-export function moveKey(machine: string, from?: string, to?: string, guard?: string): string {
-  return JSON.stringify([machine, from, to, guard]);
+export function moveKey(machine: string, { from, to, event, guard }: Omit<Move, 'machine' | 'path'>): string {
+  return JSON.stringify([machine, from, to, event, guard]);
 }
 
 /** The outline that an actor's path belongs to. All calls of a tool, and all items of a fan-out, share one. */
@@ -51,8 +51,8 @@ export function atlasOf(root: Outline): Atlas {
 }
 
 /** Nothing for a start, or a move that is not drawn. */
-export function edgesFor(atlas: Atlas, { path, from, to, guard }: Move): OutlineEdge[] {
-  return atlas.edges.get(moveKey(machineId(path), from, to, guard)) ?? [];
+export function edgesFor(atlas: Atlas, move: Move): OutlineEdge[] {
+  return atlas.edges.get(moveKey(machineId(move.path), move)) ?? [];
 }
 
 export function progressOf(atlas: Atlas, moves: Iterable<Move>): Progress {

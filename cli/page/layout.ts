@@ -54,19 +54,21 @@ function widthOf(text: string | undefined, font: keyof typeof FONTS): number {
   return text ? Math.min(Math.ceil(ruler.measureText(text).width) + 1, MAX_TEXT) : 0;
 }
 
-function sizeOf({ shape, title, machine, rows, counts }: Box): Size {
+/** The first line of a box has room for the badges that a run may add, so that nothing moves when it does. */
+function headWidthOf({ title, machine, rows, counts }: Box): number {
+  if (!machine) return Math.max(widthOf(title, 'state') + 4, counts ? widthOf('0 call saved', 'small') + 14 : 0);
+  const badges = rows.length ? widthOf('00 calls 0 saved', 'small') + 30 : widthOf('00 calls', 'small') + 14;
+  return widthOf(title, 'title') + badges + 10;
+}
+
+function sizeOf(box: Box): Size {
+  const { shape, machine, rows, counts } = box;
   if (shape === 'start') return { width: 10, height: 10 };
   const description = shape === 'card' ? machine?.description : undefined;
-  const badges =
-    widthOf(machine && rows.length ? '00 calls 0 saved' : machine ? '00 calls' : '0 call saved', 'small') +
-    (machine && rows.length ? 30 : 14);
-  const head = machine
-    ? widthOf(title, 'title') + Math.max(widthOf(machine.kind, 'small'), badges) + 10
-    : Math.max(widthOf(title, 'state') + 4, counts ? badges : 0);
   const lines = rows.map(({ text, note }) => widthOf(text, 'small') + widthOf(note, 'small') + (note ? 38 : 30));
   const below = (description || counts ? HEIGHTS.description : 0) + (rows.length && rows.length * HEIGHTS.row + 4);
   return {
-    width: Math.max(head, widthOf(description, 'small'), ...lines) + 28,
+    width: Math.max(headWidthOf(box), widthOf(description, 'small'), ...lines) + 28,
     height: (machine ? HEIGHTS.card : HEIGHTS.state) + below,
   };
 }
@@ -76,8 +78,7 @@ function graphOf(scene: Box, [outer, inner]: [Direction, Direction]): ElkNode {
     const size = sizeOf(box);
     const id = `box ${box.id}`;
     if (box.shape !== 'frame') return { id, ...size };
-    const isFlat = !box.boxes.some(({ state }) => state?.role === 'group' || state?.role === 'regions');
-    const hasCrossings = box.state?.role === 'group' || box.state?.role === 'regions' || !isFlat;
+    const hasCrossings = [box, ...box.boxes].some(({ state }) => state?.role === 'group' || state?.role === 'regions');
     // Branches stand in a row, or in a block if there are many.
     const isRow = !hasCrossings && !box.edges.length;
     return {

@@ -2,6 +2,7 @@ import { AgentError, agent, run } from 'agentchart';
 import { toMermaid, trace } from 'agentchart/inspect';
 import { scriptedModel } from 'agentchart/testing';
 import { expect, test } from 'vitest';
+import { createActor, createMachine } from 'xstate';
 import endFromTool from '../../examples/end-from-tool.ts';
 import guardrail from '../../examples/guardrail.ts';
 import desk from '../../examples/support-desk.ts';
@@ -73,4 +74,15 @@ test('a failed run shows its retries, and marks where it failed', async () => {
   const diagram = toMermaid(flow, { path });
   expect(classed(diagram, 'visited')).toEqual(['wait to retry']);
   expect(classed(diagram, 'failed')).toEqual(['call the model']);
+});
+
+test('of two events that lead to one state, only the one that was sent is ticked', () => {
+  const order = createMachine({
+    id: 'order',
+    initial: 'open',
+    states: { open: { on: { ship: 'closed', cancel: 'closed' } }, closed: {} },
+  });
+  const path = trace();
+  createActor(order, { inspect: path.inspect }).start().send({ type: 'cancel' });
+  expect(toMermaid(order, { path }).match(/✓.*/g)).toEqual(['✓ cancel']);
 });

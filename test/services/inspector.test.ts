@@ -25,9 +25,13 @@ const SCRIPTS = {
 const newPage = withChromium();
 const pages = new Map<string, string>();
 const server = createServer(({ url = '' }, response) => {
+  // An image that never arrives holds back the page's `load`, so the receiver always connects before it.
+  if (url === '/slow.png') return;
   const isScript = url.endsWith('.js');
   response.setHeader('content-type', isScript ? 'text/javascript' : 'text/html');
-  response.end(isScript ? pages.get(url) : `<iframe></iframe><script type="module" src="${url}.js"></script>`);
+  response.end(
+    isScript ? pages.get(url) : `<iframe></iframe><img src="/slow.png"><script type="module" src="${url}.js"></script>`,
+  );
 });
 let origin: string;
 beforeAll(async () => {
@@ -62,7 +66,7 @@ async function expectMailFlow(page: Page) {
 
 test('a run in a browser reaches the inspector', async () => {
   const page = await newPage();
-  await page.goto(`${origin}/app`);
+  await page.goto(`${origin}/app`, { waitUntil: 'commit' });
   await expectMailFlow(page);
 });
 
@@ -70,7 +74,7 @@ test('a run in Node reaches the inspector through the bridge, which does not giv
   const inspect = await serveInspector({ page: `${origin}/receiver` });
   onTestFinished(inspect.close);
   const page = await newPage();
-  await page.goto(inspect.url);
+  await page.goto(inspect.url, { waitUntil: 'commit' });
   await createRunner(mail, { inspect }).run('SECRET');
   await expectMailFlow(page);
   expect(await (page.frames()[1] as Frame).evaluate(() => document.referrer)).toBe('');
