@@ -50,10 +50,10 @@ export interface Use {
 
 export const FAILURE: AgentError = new AgentError('step_failed', 'Failed.');
 const TOOL_FAILURE = new AgentError('tool_failed', 'Failed.');
+/** A spent budget needs no case of its own: it fails the agent, as too many mistakes do. */
 const MODEL_ERRORS = {
   'fails for good': new AgentError('model_error', 'Failed.'),
   'fails for now': new AgentError('model_error', 'Failed.', { retryable: true }),
-  'is over budget': new AgentError('limit_exceeded', 'Failed.'),
 };
 /** Those that need nothing around them come first, since the first of equal paths is printed. */
 const ENDINGS: readonly Scope[] = [...new Set<Scope>(['agent', 'run', ...SCOPES])];
