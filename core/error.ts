@@ -94,6 +94,14 @@ export function revived(error: AgentError | ReturnType<AgentError['toJSON']>): A
   return new AgentError(code, message, details);
 }
 
+/** For the `catch` of importing a package that users install only if they need it. */
+export function missing(packages: string, user: string): (cause: unknown) => never {
+  return (cause) => {
+    const problem = `${user} could not load a package that it needs (${messageOf(cause)})`;
+    throw new AgentError('missing_dependency', `${problem}. Run: npm install ${packages}`, { cause });
+  };
+}
+
 /** Refuses a mistake in a definition. */
 export function demand(condition: unknown, problem: string): asserts condition {
   if (!condition) throw new AgentError('invalid_definition', problem);

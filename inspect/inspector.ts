@@ -76,10 +76,7 @@ export async function serveInspector(
 }
 
 function library(): Promise<typeof import('@statelyai/inspect')> {
-  return import('@statelyai/inspect').catch((cause) => {
-    const message = 'The Stately inspector needs its package: npm install --save-dev @statelyai/inspect';
-    throw new AgentError('missing_dependency', message, { cause });
-  });
+  return import('@statelyai/inspect').catch(missing('@statelyai/inspect', 'The Stately inspector'));
 }
 
 function pageOf({ page = STATELY }: InspectorOptions): URL {

@@ -78,6 +78,6 @@ function stateName(node: AnyStateNode | undefined): string | undefined {
   return node?.path.join('.');
 }
 
-function pathOf(actor: AnyActorRef): string {
+export function pathOf(actor: AnyActorRef): string {
   return actor._parent ? `${pathOf(actor._parent)}/${actor.id}` : actor.id;
 }

@@ -1,7 +1,7 @@
 import { latestResult } from '../actors/turn/passage.ts';
 import type { Seen } from '../actors/turn/place.ts';
 import { type AgentError, toAgentError } from '../core/error.ts';
-import type { Ending } from '../core/outcome.ts';
+import type { Ending, Scope } from '../core/outcome.ts';
 import type { Reply } from '../core/reply.ts';
 import { raiseError } from './actions.ts';
 import { type Edge, type Guard, guard, type Node, type Step, type Update, update } from './chart.ts';
@@ -31,11 +31,15 @@ export const takeReply: Update = update<FlowContext, Report>('takeReply', ({ eve
   error: undefined,
 }));
 
-/** Takes an ending. In `afterAgent` there may be one already, which the new one can widen but not undo. */
+/** An `after` hook may end what has an ending already. It can widen that, but not undo it. */
+export function scopeAfter(earlier: Ending | undefined, { scope }: Ending): Scope {
+  return earlier && (earlier.scope === 'run' || scope === 'agent') ? earlier.scope : scope;
+}
+
+/** Takes an ending, with its answer worked out. */
 export function endWith({ context, place }: Step<FlowContext>, ending: Ending): Partial<FlowContext> {
   const { ending: earlier, reply } = context;
-  const keepsScope = earlier && (earlier.scope === 'run' || ending.scope === 'agent');
-  const scope = keepsScope ? earlier.scope : ending.scope;
+  const scope = scopeAfter(earlier, ending);
   const text = ending.text ?? (place.definition?.kind === 'toolCall' ? undefined : latestResult(place));
   const stored = earlier?.stored ?? reply?.from?.text;
   return {

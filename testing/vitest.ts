@@ -1,4 +1,4 @@
-import { AgentError } from '../core/error.ts';
+import { missing } from '../core/error.ts';
 import type { EndedBy, PartialResult } from '../core/outcome.ts';
 import { ambient } from '../sessions/observer.ts';
 import { coverage } from './coverage.ts';
@@ -41,10 +41,7 @@ declare module 'vitest' {
   interface Matchers<T = any> extends FlowMatchers<T> {}
 }
 
-const { afterEach, expect, inject } = await import('vitest').catch((cause: { code?: string }) => {
-  if (cause.code !== 'ERR_MODULE_NOT_FOUND') throw cause;
-  throw new AgentError('missing_dependency', 'agentchart/vitest needs Vitest: npm install -D vitest', { cause });
-});
+const { afterEach, expect, inject } = await import('vitest').catch(missing('vitest', 'agentchart/vitest'));
 
 expect.extend(matchers as never);
 ambient.add(noteRuns());

@@ -1,5 +1,5 @@
 import type { Models } from '@google/genai';
-import { AgentError, messageOf } from '../../core/error.ts';
+import { AgentError, missing } from '../../core/error.ts';
 import { fetchEvents } from './events.ts';
 import type { GeminiOptions } from './options.ts';
 
@@ -19,10 +19,7 @@ export async function connect({ client, apiKey, baseUrl, vertex }: GeminiOptions
   if (key && /[^!-~]/.test(key)) {
     throw new AgentError('missing_key', 'The Gemini API key contains a space or a non-ASCII character. Copy it again.');
   }
-  const { GoogleGenAI } = await import('@google/genai').catch((cause: unknown) => {
-    const problem = `gemini() could not load @google/genai (${messageOf(cause)}). Run: npm install @google/genai`;
-    throw new AgentError('missing_dependency', problem, { cause });
-  });
+  const { GoogleGenAI } = await import('@google/genai').catch(missing('@google/genai', 'gemini()'));
   const { models } = new GoogleGenAI({
     vertexai: Boolean(vertex),
     project: vertex?.project,

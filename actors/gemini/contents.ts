@@ -5,9 +5,14 @@ const UNSIGNED = 'skip_thought_signature_validator';
 
 /** History as Gemini accepts it, whoever wrote it. Gemini's own parts go back untouched. */
 export function toContents(contents: readonly Content[]): Content[] {
-  return contents
-    .map(({ role, parts }) => ({ role, parts: role === 'model' ? toModelParts(parts) : parts.map(hideReferences) }))
-    .filter(({ parts }) => parts.length);
+  return contents.map(toContent).filter(({ parts }) => parts.length);
+}
+
+function toContent(content: Content): Content {
+  const { role, parts } = content;
+  // Most of a long history is plain text, and is sent again with every request.
+  if (parts.length === 1 && parts[0]?.text && !parts[0].thought) return content;
+  return { role, parts: role === 'model' ? toModelParts(parts) : parts.map(hideReferences) };
 }
 
 function toModelParts(parts: readonly Part[]): Part[] {

@@ -13,7 +13,11 @@ export const fetchEvents: typeof fetch = async (url, init) => {
   let unfinished = '';
   const framing = new TransformStream<Uint8Array, Uint8Array>({
     transform(bytes, output) {
-      const events = (unfinished + decoder.decode(bytes, { stream: true })).split(/\r?\n\r?\n/);
+      const text = decoder.decode(bytes, { stream: true });
+      unfinished += text;
+      // An image comes as one event in many reads, and searching all of it after each would be quadratic.
+      if (!text.includes('\n')) return;
+      const events = unfinished.split(/\r?\n\r?\n/);
       unfinished = events.pop() ?? '';
       for (const event of events) output.enqueue(frame(event));
     },

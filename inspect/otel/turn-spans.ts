@@ -9,6 +9,7 @@ import type { TurnEvent } from '../../core/event.ts';
 import type { ModelRequest, ModelResponse } from '../../core/model.ts';
 import type { Result } from '../../core/outcome.ts';
 import type { TurnInfo } from '../../sessions/observer.ts';
+import { pathOf } from '../trace.ts';
 import { api } from './api.ts';
 import { finishReasonOf, inputOf, machineSpan, modelSpan, outputOf, toolSpan, usageOf } from './conventions.ts';
 import { OpenSpan, type Recording } from './open-span.ts';
@@ -155,10 +156,6 @@ export class TurnSpans {
     agent.toolCalls.set(id, open);
     return open;
   }
-}
-
-function pathOf({ id, _parent: parent }: AnyActorRef): string {
-  return parent ? `${pathOf(parent)}/${id}` : id;
 }
 
 function isToolCall({ machine }: Node): boolean {

@@ -22,7 +22,7 @@ import type { Tool } from '../../tools/tool.ts';
 import { addChain, type Chain } from '../chain.ts';
 import { Chart, type Edge, guard, type Invoke, type Moment, type Step, update } from '../chart.ts';
 import { addChildren, outcomeOf } from '../child.ts';
-import { FAILED, type FlowContext, keepError, ON_ERROR } from '../context.ts';
+import { FAILED, type FlowContext, keepError, ON_ERROR, scopeAfter } from '../context.ts';
 
 interface CallContext extends FlowContext {
   call: BatchCall;
@@ -193,8 +193,9 @@ export function toolCall(tool: Tool, task: ToolTask, agent: Chart): AnyStateMach
 }
 
 /** What the model is told, given how far the call got and whether a rule or callback stepped in. */
-function resultOf({ result, ending, error }: CallContext): CallResult {
-  if (!ending) return error ? { error: error.message } : (result ?? {});
+function resultOf({ result, ending: own, error }: CallContext): CallResult {
+  if (!own) return error ? { error: error.message } : (result ?? {});
+  const ending = { ...own, scope: scopeAfter(result?.ending, own) };
   if (result && ending.status === 'finished') return { ...result, ending };
   return { error: `Stopped by "${ending.by.rule}".`, ending };
 }

@@ -131,6 +131,13 @@ describe('tool hooks', () => {
     expectPaired(result.messages);
   });
 
+  test("cannot narrow a tool's ending", async () => {
+    const e = uses('e', [counted('stop', undefined, { ends: 'run' })], {
+      afterTool: ({ end }) => end('agent', { reply: 'Bye.' }),
+    });
+    expect((await run(sequence({ name: 's', steps: [e, says('b')] }), 'Go')).text).toBe('Bye.');
+  });
+
   test('that throw fail the run, and abort the other calls', async () => {
     let signal: AbortSignal;
     const hang = counted('hang', (_, context) => {
