@@ -2,7 +2,7 @@ import type { ServerResponse } from 'node:http';
 import type { StatelyInspectionEvent } from '@statelyai/inspect';
 import type { InspectionEvent } from 'xstate';
 import { demandOptions } from '../core/definition.ts';
-import { AgentError, demand } from '../core/error.ts';
+import { demand, missing } from '../core/error.ts';
 import { named, withoutData } from './inspector-events.ts';
 import { send, serveLoopback } from './loopback.ts';
 

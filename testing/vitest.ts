@@ -1,4 +1,4 @@
-import { missing } from '../core/error.ts';
+import { type AgentError, missing } from '../core/error.ts';
 import type { EndedBy, PartialResult } from '../core/outcome.ts';
 import { ambient } from '../sessions/observer.ts';
 import { coverage } from './coverage.ts';
