@@ -1,0 +1,33 @@
+import { execFileSync } from 'node:child_process';
+import { existsSync, mkdirSync, mkdtempSync, rmSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { build } from 'esbuild';
+
+export const here = fileURLToPath(new URL('.', import.meta.url));
+
+/** Installs Temporal's SDK in this folder, unless it is here already. */
+export function installSdk() {
+  const installed = join(here, 'node_modules/.package-lock.json');
+  if (existsSync(installed) && statSync(installed).mtimeMs >= statSync(join(here, 'package-lock.json')).mtimeMs) return;
+  execFileSync('npm', ['ci', '--ignore-scripts', '--no-audit', '--no-fund'], { cwd: here, stdio: ['ignore', 2, 2] });
+}
+
+/** Only code in this folder finds the SDK, so this compiles `files`, and agentchart's source with them, into it. */
+export async function compileBesideSdk(files) {
+  installSdk();
+  mkdirSync(join(here, 'dist'), { recursive: true });
+  const outdir = mkdtempSync(join(here, 'dist/build-'));
+  await build({
+    entryPoints: files,
+    entryNames: '[name]',
+    outdir,
+    bundle: true,
+    splitting: true,
+    format: 'esm',
+    platform: 'neutral',
+    packages: 'external',
+    tsconfig: join(here, '../../../tsconfig.json'),
+  });
+  return { pathOf: (name) => join(outdir, `${name}.js`), remove: () => rmSync(outdir, { recursive: true }) };
+}
