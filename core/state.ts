@@ -62,22 +62,27 @@ export function rebase(state: State, writes: readonly Write[]): { writes: Write[
   return { writes: landed, conflict };
 }
 
-/**
- * The write of an `update`. A function cannot be saved, so on saving it is tried once more: if it acts like a plain
- * append, addition or change of fields, that change stands in for it.
- */
+/** The write of an `update`. A function cannot be saved, so a plain change stands in for it if it acts like one. */
 export function updateOf(key: string, before: unknown, change: (current: unknown) => unknown): Write {
   const value = change(before);
-  const toJSON = (): 'patch' | undefined => {
-    try {
-      const [real, guess] = [change(value), patched(before, value, value)];
-      const near = typeof real === 'number' && Math.abs(real - Number(guess)) <= Math.abs(real) * 1e-12;
-      return isRecord(value) || near || dequal(real, guess) ? 'patch' : undefined;
-    } catch {
-      return undefined;
-    }
-  };
+  const toJSON = (): 'patch' | undefined => (actsLikePatch(change, before, value) ? 'patch' : undefined);
   return { key, value, read: { value: before }, redo: Object.assign((now: unknown) => change(now), { toJSON }) };
+}
+
+/** Tries `change` on its own result, and on a value far along the same way, where a cap or a window would show. */
+function actsLikePatch(change: (current: unknown) => unknown, before: unknown, after: unknown): boolean {
+  if (isRecord(after)) return true;
+  const far = Array.isArray(after)
+    ? [...Array(1000).fill(after.at(-1)), ...after]
+    : Number(after) + (Number(after) - Number(before ?? 0)) * 1e6;
+  try {
+    return [after, far].every((probe) => {
+      const [real, guess] = [change(probe), patched(before, after, probe)];
+      return typeof real === 'number' ? Math.abs(real - Number(guess)) <= Math.abs(real) * 1e-12 : dequal(real, guess);
+    });
+  } catch {
+    return false;
+  }
 }
 
 /** What `after` adds to the list `before`, if it does nothing else. */

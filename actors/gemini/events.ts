@@ -10,18 +10,27 @@ export const fetchEvents: typeof fetch = async (url, init) => {
   const encoder = new TextEncoder();
   const frame = (event: string): Uint8Array =>
     encoder.encode(`${event.trim().replace(/^(?:(?:event|id)?:.*\r?\n)*(?:data:|(?=\{))/, 'data:')}\n\n`);
+  const reader = response.body.getReader();
   let unfinished = '';
-  const framing = new TransformStream<Uint8Array, Uint8Array>({
-    transform(bytes, output) {
-      const text = decoder.decode(bytes, { stream: true });
-      unfinished += text;
-      // An image comes as one event in many reads, and searching all of it after each would be quadratic.
-      if (!text.includes('\n')) return;
-      const events = unfinished.split(/\r?\n\r?\n/);
-      unfinished = events.pop() ?? '';
-      for (const event of events) output.enqueue(frame(event));
+  // One stream that pulls is much cheaper than a `TransformStream` and its pipe.
+  const framed = new ReadableStream<Uint8Array>({
+    async pull(output) {
+      for (let events: string[] = []; !events.length; ) {
+        const { value, done } = await reader.read();
+        if (done) {
+          output.enqueue(frame(unfinished));
+          return output.close();
+        }
+        const text = decoder.decode(value, { stream: true });
+        unfinished += text;
+        // An image comes as one event in many reads, and searching all of it after each would be quadratic.
+        if (!text.includes('\n')) continue;
+        events = unfinished.split(/\r?\n\r?\n/);
+        unfinished = events.pop() ?? '';
+        for (const event of events) output.enqueue(frame(event));
+      }
     },
-    flush: (output) => output.enqueue(frame(unfinished)),
+    cancel: (reason) => reader.cancel(reason),
   });
-  return new Response(response.body.pipeThrough(framing), response);
+  return new Response(framed, response);
 };

@@ -31,6 +31,9 @@ export function gemini(id: string, options: GeminiOptions = {}): Model {
 
   async function generate(request: ModelRequest, { signal, onText }: ModelCall): Promise<ModelResponse> {
     const parameters = toParameters(name, request, onVertex);
+    // The SDK retries only if a client or a config of the user's tells it to. Saying no costs time, so only then.
+    const { httpOptions } = parameters.config;
+    if (client || httpOptions) parameters.config.httpOptions = { ...httpOptions, retryOptions: { attempts: 1 } };
     connecting ??= connect({ client, apiKey, baseUrl, vertex }).catch((error: unknown) => {
       connecting = undefined;
       throw error;

@@ -21,7 +21,6 @@ export function toParameters(
     ...given,
     automaticContinuation: false,
     automaticFunctionCalling: { disable: true },
-    httpOptions: { ...given?.httpOptions, retryOptions: { attempts: 1 } },
   };
   let { instruction } = request;
 

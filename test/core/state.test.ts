@@ -69,6 +69,13 @@ test.each([
     (s) => s.update('n', (n = 0) => Math.max(n, 5)),
     undefined,
   ],
+  ['so is a sum with a cap', (s) => s.set('n', 10), (s) => s.update('n', (n = 0) => Math.min(n + 1, 10)), undefined],
+  [
+    'so is a list with a window',
+    append('a'),
+    (s) => s.update('list', (list = []) => [...list, 'b'].slice(-5)),
+    undefined,
+  ],
 ])('across a pause, %s', async (_, gated, free, state) => {
   const runner = createRunner(
     uses('a', [asTool('gated', waiting(0, gated), { needsApproval: true }), asTool('free', waiting(0, free))]),

@@ -2,10 +2,10 @@ import { execFileSync, spawn } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { chownSync, existsSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
-import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import pg from 'pg';
+import { freePort } from './free-port.ts';
 
 function findPrograms() {
   const debian = '/usr/lib/postgresql';
@@ -17,14 +17,6 @@ function findPrograms() {
     'These tests need the PostgreSQL server programs. Run `apt-get install postgresql`, or ' +
       '`micromamba create -p DIR -c conda-forge postgresql` and put DIR/bin on PATH.',
   );
-}
-
-async function freePort() {
-  const server = createServer().listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const { port } = server.address();
-  await once(server.close(), 'close');
-  return port;
 }
 
 /** Starts a throwaway PostgreSQL on loopback. `createDatabase` gives the URL of a new, empty database. */

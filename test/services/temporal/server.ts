@@ -1,9 +1,9 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
-import { createServer } from 'node:net';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
+import { freePort } from '../free-port.ts';
 
 function findProgram() {
   const fromCi = join(process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache'), 'agentchart-ci/temporal/bin');
@@ -14,14 +14,6 @@ function findProgram() {
   throw new Error(
     'This needs the Temporal CLI. Run `micromamba create -p DIR -c conda-forge temporalio-cli` and put DIR/bin on PATH.',
   );
-}
-
-async function freePort() {
-  const server = createServer().listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const { port } = server.address();
-  await once(server.close(), 'close');
-  return port;
 }
 
 /** Starts a throwaway Temporal dev server on loopback, with its data in memory. */
