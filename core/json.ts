@@ -9,6 +9,8 @@ export interface JsonRules {
   convert?: boolean;
   maxSize?: number;
   maxDepth?: number;
+  /** Gives what to put in the place of a value, or nothing to copy it. */
+  standIn?(value: unknown, path: readonly (string | number)[]): unknown;
 }
 
 /** A deeply frozen copy that survives `JSON.stringify` unchanged. Properties that are `undefined` are left out. */
@@ -45,6 +47,8 @@ interface Walk {
 
 function copy(value: unknown, walk: Walk): unknown {
   const { rules, path } = walk;
+  const standIn = rules.standIn?.(value, path);
+  if (standIn) return standIn;
   walk.left -= typeof value === 'string' ? value.length + 2 : 2;
   if (walk.left < 0) refuse(rules, `is larger than the limit of ${rules.maxSize ?? MAX.valueSize} characters`);
   if (value === null || typeof value === 'string' || typeof value === 'boolean') return value;

@@ -3,6 +3,7 @@ import { dataReply } from '../actors/run-step.ts';
 import { definitionOf } from '../core/definition.ts';
 import type { StateKey } from '../core/draft.ts';
 import { AgentError, demand, demandCount } from '../core/error.ts';
+import { frozenJson } from '../core/json.ts';
 import { MAX } from '../core/limits.ts';
 import { type State, valueAt } from '../core/state.ts';
 import { stopChildren } from './actions.ts';
@@ -26,8 +27,6 @@ export interface FanOutOptions<Each extends AnyStateMachine = AnyStateMachine, S
 
 interface FanOutContext extends BranchingContext {
   started: number;
-  /** By item; `null` until it has one. */
-  outputs: unknown[];
 }
 
 /**
@@ -54,7 +53,7 @@ export function fanOut<Each extends AnyStateMachine>(options: FanOutOptions<Each
         'limit_exceeded',
         `"${name}" takes at most ${maxItems} items, and "${over}" has ${items.length}.`,
       );
-    return { left: items.length, started: 0, outputs: items.map(() => null) };
+    return { left: items.length, started: 0 };
   });
   const startItems = update<FanOutContext>('startItems', ({ context, place, spawn }) => {
     const items = context.state[over] as unknown[];
@@ -71,16 +70,25 @@ export function fanOut<Each extends AnyStateMachine>(options: FanOutOptions<Each
     return { started: upTo };
   });
   const takeItem = update<FanOutContext>('takeItem', (step) => {
-    const { output, text } = outcomeOf(step);
-    const index = Number(step.event.actorId?.split('#').at(-1)) || 0;
-    return { left: step.context.left - 1, outputs: step.context.outputs.with(index, output ?? text ?? null) };
+    const { context, event, place } = step;
+    const outcome = outcomeOf(step);
+    // Kept in the ledger: in context, every checkpoint would hold all the outputs so far.
+    const output = frozenJson(outcome.output ?? outcome.text ?? null, {
+      what: `The output of "${child}"`,
+      code: 'invalid_output',
+    });
+    place.turn.ledger.apply({ type: 'output', lane: `${place.path}/${event.actorId}`, output });
+    return { left: context.left - 1 };
   });
   const collect = update<FanOutContext>('collect', ({ context, place }) => {
-    const reply = dataReply(context.outputs);
+    const outputOf = (index: number): unknown => place.lane.children?.get(`${place.path}/${child}#${index}`)?.output;
+    const reply = dataReply(Object.freeze(Array.from({ length: context.started }, (_, index) => outputOf(index))));
     // Each item's answer is in the history already.
-    return { reply: { ...reply, from: { by: { agent: place.name }, text: reply.text } }, outputs: [] };
+    return { reply: { ...reply, from: { by: { agent: place.name }, text: reply.text } } };
   });
   const isEmpty = guard<FanOutContext>('noItems', ({ context }) => context.left === 0);
+  // Forgetting a child copies the others, so the last ones are left for `stopChildren`.
+  const hasMore = guard<FanOutContext>('moreItems', ({ context }) => context.left > concurrency);
   const forget = stopChild(({ event }: Moment<unknown>) => event.actorId as string);
 
   chart.add(running, {
@@ -91,13 +99,14 @@ export function fanOut<Each extends AnyStateMachine>(options: FanOutOptions<Each
     on: {
       'xstate.done.actor.*': [
         { guard: endsThis, target: merging, updates: [takeBranchEnding] },
-        { updates: [takeItem, startItems], actions: [forget] },
+        { guard: hasMore, updates: [takeItem, startItems], actions: [forget] },
+        { updates: [takeItem] },
       ],
     },
   });
   return finishFlow<FanOutContext>(chart, {
     start: [{ target: running }],
     answering,
-    context: () => ({ left: 0, started: 0, outputs: [] }),
+    context: () => ({ left: 0, started: 0 }),
   });
 }

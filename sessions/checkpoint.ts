@@ -3,8 +3,9 @@ import type { Entry } from '../actors/turn/ledger.ts';
 import { type Progress, Turn, type TurnOptions } from '../actors/turn/turn.ts';
 import { machinesIn, nameOf, statesOf } from '../core/definition.ts';
 import { AgentError, listed } from '../core/error.ts';
-import { frozen, frozenJson } from '../core/json.ts';
+import { frozen } from '../core/json.ts';
 import type { Pending } from '../core/outcome.ts';
+import type { Stash } from './stash.ts';
 
 /** An unfinished run. With the journal of its ledger, it is all that another process needs to go on. */
 export interface Checkpoint {
@@ -26,10 +27,14 @@ interface Timer {
   dueAt: number;
 }
 
-const SNAPSHOT = { what: 'The context of a machine', code: 'invalid_state', maxSize: 2 ** 28, maxDepth: 500 } as const;
-
-/** Call it only between transitions, when no event is on its way. */
-export function capture(flow: AnyStateMachine, root: AnyActorRef, turn: Turn, pending: Pending[]): Checkpoint {
+/** Call it only between transitions, when no event is on its way. Its large values are references into `stash`. */
+export function capture(
+  flow: AnyStateMachine,
+  root: AnyActorRef,
+  turn: Turn,
+  pending: Pending[],
+  stash: Stash,
+): Checkpoint {
   const timers = timersOf(root).map(({ source, target, id, event, startedAt, delay }) => ({
     source: idsOf(source),
     target: idsOf(target),
@@ -38,10 +43,11 @@ export function capture(flow: AnyStateMachine, root: AnyActorRef, turn: Turn, pe
     dueAt: startedAt + delay,
   }));
   const { progress } = turn;
-  return frozenJson(
-    { charts: digestsOf(flow), snapshot: root.getPersistedSnapshot(), timers, progress, pending },
-    SNAPSHOT,
-  );
+  return {
+    charts: digestsOf(flow),
+    pending,
+    ...stash.pack({ snapshot: root.getPersistedSnapshot(), timers, progress }),
+  };
 }
 
 export function timersOf(
@@ -68,7 +74,8 @@ export function restoreTimers(root: AnyActorRef, timers: readonly Timer[]): void
 /** The turn of a checkpoint, replayed from its journal. It needs no chart. */
 export function restoreTurn({ progress }: Checkpoint, journal: readonly string[], options: TurnOptions): Turn {
   const turn = new Turn({ ...options, progress });
-  for (const step of journal) for (const entry of JSON.parse(step) as Entry[]) turn.ledger.apply(frozen(entry));
+  const entries = journal.flatMap((line): Entry[] => (line.startsWith('[') ? JSON.parse(line) : []));
+  for (const entry of entries) turn.ledger.apply(frozen(entry));
   return turn;
 }
 

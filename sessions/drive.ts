@@ -11,6 +11,7 @@ import type { StepInput } from '../machines/child.ts';
 import { type Checkpoint, capture, restoreTimers, timersOf } from './checkpoint.ts';
 import type { Watch } from './observer.ts';
 import { foreignActors, isPromise, type Root } from './root.ts';
+import { Stash } from './stash.ts';
 
 /** Where a run came to rest. */
 export type Stop =
@@ -31,6 +32,8 @@ export interface DriveOptions {
   watch?: Watch;
   streams?: boolean;
   perform?: Perform;
+  /** Where the large values of its checkpoints go. */
+  stash?(): Stash;
   /** Writes a checkpoint. No task starts before the write that shows it has succeeded. */
   save?(checkpoint: Checkpoint): Promise<void>;
 }
@@ -196,7 +199,13 @@ export class Drive implements Host {
 
   #capture(): Checkpoint {
     const pending: Pending[] = [...this.turn.jobs].flatMap(({ waiting }) => waiting?.pending ?? []);
-    return capture(this.#root.machine, this.#actor as AnyActorRef, this.turn, pending);
+    return capture(
+      this.#root.machine,
+      this.#actor as AnyActorRef,
+      this.turn,
+      pending,
+      this.#options.stash?.() ?? new Stash(),
+    );
   }
 
   /** Pauses when no branch can go on without a person. */

@@ -15,6 +15,7 @@ import {
   withWrites,
 } from '../core/state.ts';
 import type { Checkpoint } from './checkpoint.ts';
+import { Stash } from './stash.ts';
 import type { Change, StoredSession } from './store.ts';
 
 // What the runner keeps in a store. Every later release has to open it: see docs/sessions.md.
@@ -25,6 +26,8 @@ export interface SessionData {
   /** The keys that belong to the session alone. */
   state: State;
   run?: Checkpoint;
+  /** The large values of `run`, which are in the journal. */
+  stash?: Stash;
 }
 
 /** How to get a key back to what it was before a turn: its old value, or the old length of a list that only grew. */
@@ -47,7 +50,12 @@ export function encode({ state, run }: SessionData): string {
 export function decode(stored: StoredSession | undefined): SessionData {
   if (!stored || stored.data === NO_DATA) return EMPTY;
   const { format, state, run } = JSON.parse(stored.data);
-  if (format === FORMAT) return { state: frozen(state), run };
+  if (format === FORMAT && !run) return { state: frozen(state) };
+  if (format === FORMAT) {
+    const stash = new Stash(stored.journal);
+    const { charts, pending, ...packed } = run;
+    return { state: frozen(stash.unpack(state)), run: { charts, pending, ...stash.unpack(packed) }, stash };
+  }
   const problem = `Session "${stored.id}" is stored in format ${format}, and this release reads format ${FORMAT}`;
   throw new AgentError('unknown_format', `${problem}. Upgrade agentchart.`);
 }

@@ -12,6 +12,7 @@ import { Drive, type Resumption, type Stop } from './drive.ts';
 import { changeOf, decode, encode, type SessionData, stateOf } from './format.ts';
 import { deliver, type Listener, type Settings, watchOf, withhold, wrapUp } from './play.ts';
 import type { Root } from './root.ts';
+import { Stash } from './stash.ts';
 import type { StoredSession } from './store.ts';
 import type { Access, Writer } from './writer.ts';
 
@@ -106,7 +107,7 @@ async function play(
   setup: Setup,
   writer: Writer,
   turn: Turn,
-  { state }: SessionData,
+  data: SessionData,
   from: Resumption | undefined,
   { signal, listener }: Caller,
 ): Promise<Result> {
@@ -114,8 +115,15 @@ async function play(
   const { entries } = turn.ledger;
   let saved = from ? entries.length : 0;
   let saving: Promise<void> | undefined;
+  let stashed = data.stash;
+  const stash = (): Stash => {
+    stashed ??= new Stash();
+    return stashed;
+  };
   const save = (run: Checkpoint, status: 'running' | 'paused' = 'running'): Promise<void> => {
-    const journal = entries.length > saved ? [JSON.stringify(entries.slice(saved))] : undefined;
+    const { state } = stash().pack({ state: data.state });
+    const journal = stash().unsaved();
+    if (entries.length > saved) journal.push(JSON.stringify(entries.slice(saved)));
     saved = entries.length;
     saving = writer.write({ data: encode({ state, run }), journal }, status, status === 'paused');
     return saving;
@@ -126,6 +134,7 @@ async function play(
     watch,
     streams: listener !== undefined,
     perform: settings.perform,
+    stash,
     save: leaseMs ? save : undefined,
   });
   writer.onLost = (error) => drive.stop({ type: 'refused', error });

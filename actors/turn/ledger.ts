@@ -43,6 +43,8 @@ export class Lane {
   readonly writes: Write[] = [];
   state: State;
   written: readonly string[];
+  /** What its machine gave, for a parent that collects many. */
+  output: unknown;
   /** In the order of their forking, which is the declared order. */
   children: Map<string, Lane> | undefined;
   /** By the path of the agent. */
@@ -69,6 +71,7 @@ export type Entry = { lane: string } & (
   | { type: 'retract' }
   | { type: 'write'; writes: readonly Write[] }
   | ({ type: 'fork'; id: string } & Fork)
+  | { type: 'output'; output: unknown }
   | { type: 'drop' }
   | { type: 'open'; agent: string; message: Message; calls: number }
   | { type: 'result'; agent: string; index: number; result: CallResult }
@@ -118,6 +121,9 @@ export class Ledger {
         this.#lanes.set(entry.id, child);
         break;
       }
+      case 'output':
+        lane.output = entry.output;
+        break;
       case 'drop':
         lane.parent?.children?.delete(lane.id);
         this.#lanes?.delete(lane.id);

@@ -19,6 +19,8 @@ export type Window = number | 'summary';
 
 const CONTINUE = said('Continue.');
 const NOTHING: View = viewAfter(undefined);
+/** Every other agent reads an answer in the same words. */
+const attributed = new WeakMap<Message, Content>();
 const historyViews = new WeakMap<readonly Message[], Map<string, View>>();
 
 /** A frozen user turn. */
@@ -109,10 +111,16 @@ function catchUp(view: View, messages: readonly Message[], agent: string): View 
 }
 
 /** An agent sees its own work as it was. Of other agents it sees the answers, as attributed context. */
-function contentOf({ role, parts, author }: Message, agent: string): Content | undefined {
+function contentOf(message: Message, agent: string): Content | undefined {
+  const { role, parts, author } = message;
   if (author === undefined || author === agent) return Object.freeze({ role, parts: frozen(parts) });
   if (parts.some((part) => part.functionCall || part.functionResponse)) return undefined;
   if (role === 'user') return Object.freeze({ role, parts: frozen(parts) });
+  if (!attributed.has(message)) attributed.set(message, attribute(message));
+  return attributed.get(message);
+}
+
+function attribute({ parts, author }: Message): Content {
   const answer: Part[] = [{ text: `For context, agent "${author}" said:\n` }];
   for (const { text, thought, inlineData, fileData } of parts) {
     if (!thought && (text || inlineData || fileData))

@@ -1,7 +1,7 @@
-import { agent, createRunner, memoryStore, run, step, stream } from 'agentchart';
+import { agent, createRunner, memoryStore, run, sequence, step, stream } from 'agentchart';
 import { scriptedModel } from 'agentchart/testing';
 import { describe, expect, test } from 'vitest';
-import { collect, counted, dyingStore, failure, says, sleep, textsOf, uses } from './kit.ts';
+import { calls, collect, counted, dyingStore, failure, responsesOf, says, sleep, textsOf, uses } from './kit.ts';
 
 const slowEcho = () => {
   const model = scriptedModel(({ contents }) => sleep(5).then(() => `seen ${contents.length}`));
@@ -128,6 +128,36 @@ test('what a step writes does not grow with the turn or the history', async () =
   const model = scriptedModel(() => (model.requests.length < 100 ? { calls: [{ name: 't' }] } : 'Done'));
   await createRunner(agent({ name: 'a', model, tools: [counted('t')] }), { store: measuring }).run('Go');
   expect(Math.max(...sizes.slice(-4))).toBeLessThan(Math.max(...sizes.slice(2, 6)) + 20);
+});
+
+test('a long message and large state are not written again at each step, and come back whole', async () => {
+  const store = memoryStore();
+  let written = 0;
+  const measuring = {
+    ...store,
+    write(change) {
+      written += JSON.stringify(change).length;
+      return store.write(change);
+    },
+  };
+  const state = { list: Array(10_000).fill('item'), lookalike: { $stashed: 0 } };
+  const seen = counted(
+    'seen',
+    (_, context) => [context.userText.length, context.state.get('list').length, context.state.get('lookalike')],
+    { needsApproval: true },
+  );
+  const model = scriptedModel(() =>
+    model.requests.length <= 50 ? calls(model.requests.length < 50 ? 't' : 'seen') : 'Done',
+  );
+  const flow = sequence({ name: 's', steps: [agent({ name: 'a', model, tools: [counted('t'), seen] })] });
+  await createRunner(flow, { store }).createSession({ sessionId: 's', state });
+  const { pending } = await createRunner(flow, { store: measuring }).run('x'.repeat(100_000), { sessionId: 's' });
+  expect(written).toBeLessThan(600_000);
+  const result = await createRunner(flow, { store }).resume('s', { [pending[0].id]: { approved: true } });
+  expect([result.state, responsesOf(model.requests.at(-1))]).toEqual([
+    state,
+    [{ output: [100_000, 10_000, { $stashed: 0 }] }],
+  ]);
 });
 
 test('a session in a later format is refused, and left as it is', async () => {
