@@ -2,6 +2,7 @@ import type { Answer, Pending } from 'agentchart';
 
 // What a person is asked, and what they type, in the terminal and on the dev page.
 
+/** What a wait asks of a person, in one line. */
 export function questionOf(pending: Pending): string {
   if (pending.kind === 'input') return pending.question;
   return pending.kind === 'approval'

@@ -1,8 +1,10 @@
 import { messageOf } from '../core/error.ts';
 import { printable } from './printable.ts';
 
+/** The command's exit statuses. */
 export const EXIT = { ok: 0, failed: 1, usage: 2, paused: 3, cancelled: 130 } as const;
 
+/** `code` is that of an `AgentError`, or else `error`. */
 export interface Failure {
   code: string;
   message: string;

@@ -13,7 +13,7 @@ interface Library {
 }
 
 /** A user's module. */
-export interface Loaded {
+interface Loaded {
   flow: Flow;
   /** The options of the runner that it exports, if it exports one. */
   options: RunnerOptions;
@@ -22,6 +22,7 @@ export interface Loaded {
   library<Name extends keyof Library>(name: Name): Promise<Library[Name]>;
 }
 
+/** Runs a module. Refuses one whose default export is neither a machine nor a runner. */
 export async function load(file: string): Promise<Loaded> {
   const path = resolve(file);
   const stats = statSync(path, { throwIfNoEntry: false });

@@ -3,7 +3,7 @@ import type { Result, StreamEvent, TurnEvent } from 'agentchart';
 import { printable, printableJson } from './printable.ts';
 import { summaryOf } from './summary.ts';
 
-export interface Printer {
+interface Printer {
   event(event: StreamEvent): void;
   /** After the last event, also of a turn that failed. */
   end(): void;

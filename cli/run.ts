@@ -8,7 +8,7 @@ import { printable, printableJson } from './printable.ts';
 import { printerFor } from './printer.ts';
 import { Terminal } from './terminal.ts';
 
-export interface RunFlags {
+interface RunFlags {
   json?: boolean;
   session?: string;
   user?: string;

@@ -6,6 +6,7 @@ import { demand, missing } from '../core/error.ts';
 import { named, withoutData } from './inspector-events.ts';
 import { send, serveLoopback } from './loopback.ts';
 
+/** What is sent, and to which page. */
 export interface InspectorOptions {
   /** Also sends context, inputs and outputs, which hold messages, state and tool results. Default: only the charts. */
   data?: boolean;

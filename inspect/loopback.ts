@@ -2,14 +2,14 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { AgentError, messageOf } from '../core/error.ts';
 
-export interface Loopback {
+interface Loopback {
   /** Holds the token. Whoever has it can use the server. */
   url: string;
   close(): Promise<void>;
 }
 
 /** `route` is the path after the token. */
-export type Handler = (route: string, request: IncomingMessage, response: ServerResponse) => void;
+type Handler = (route: string, request: IncomingMessage, response: ServerResponse) => void;
 
 /**
  * A server for one local page. It listens on 127.0.0.1, and answers only a request that has its token, names it as the
@@ -61,8 +61,10 @@ const TYPES = {
   json: 'application/json',
 };
 
+/** The extensions that `send` knows a content type for. */
 export type FileType = keyof typeof TYPES;
 
+/** Answers with a whole body, as UTF-8. */
 export function send(response: ServerResponse, status: number, type: FileType, body: string): void {
   response.writeHead(status, { 'content-type': `${TYPES[type]}; charset=utf-8` }).end(body);
 }

@@ -4,7 +4,7 @@ import { type Outline, type OutlineState, outline } from './outline.ts';
 import { atlasOf, drawn, isPlain, progressOf, stepOf, toolWords } from './progress.ts';
 import type { Move } from './trace.ts';
 
-export interface MermaidOptions {
+interface MermaidOptions {
   /** A `trace()` of a run. The states that it visited are filled, and the transitions that it took are ticked. */
   path?: { moves: readonly Move[] };
 }

@@ -5,6 +5,7 @@ import type { Observer } from '../sessions/observer.ts';
 import { api } from './otel/api.ts';
 import { TurnSpans } from './otel/turn-spans.ts';
 
+/** What is recorded, and by which tracer. */
 export interface OtelOptions {
   /** Also records instructions, messages, tools' arguments and results, and error messages. Default false. */
   content?: boolean;

@@ -1,13 +1,12 @@
-import type { AnyActorLogic, AnyStateMachine, AnyStateNode, AnyTransitionDefinition } from 'xstate';
+import type { AnyStateMachine, AnyStateNode, AnyTransitionDefinition } from 'xstate';
 import type { Task } from '../actors/task.ts';
-import { entriesOf, HOOKS } from '../callbacks/hooks.ts';
+import { entriesOf } from '../callbacks/hooks.ts';
 import type { Rule } from '../callbacks/rule.ts';
 import { actorsOf, definitionOf, isMachine, type Kind, nameOf, statesOf } from '../core/definition.ts';
 import { demand } from '../core/error.ts';
 import type { Scope } from '../core/outcome.ts';
-import type { Tool } from '../tools/tool.ts';
+import { guardName, invokedBy, rulesOf, stateName, toolsOf, transitionsOf } from './anatomy.ts';
 import { moveKey, stateId } from './progress.ts';
-import { guardName } from './trace.ts';
 import { ENDINGS, guardWords, LAST_STEP, PASSAGES, PLUMBING, type Role, STATE_WORDS, withoutCount } from './words.ts';
 
 /** A machine and the machines below it, as JSON to draw. Every `id` is unique in the whole composition. */
@@ -21,6 +20,7 @@ export interface Outline {
   edges: OutlineEdge[];
 }
 
+/** A state as it is drawn. */
 export interface OutlineState {
   id: string;
   label: string;
@@ -35,6 +35,7 @@ export interface OutlineState {
   tools: { name: string; needsApproval: boolean; ends?: Scope }[];
 }
 
+/** An arrow. Transitions with the same ends and label share one. */
 export interface OutlineEdge {
   id: string;
   from: string;
@@ -72,7 +73,7 @@ export function outline(machine: AnyStateMachine): Outline {
 
 function outlineOf(machine: AnyStateMachine, id: string, parent?: Subject): Outline {
   const kind = definitionOf(machine)?.kind ?? 'machine';
-  const rules = kind === 'toolCall' && parent ? parent.rules : rulesOf(machine);
+  const rules = kind === 'toolCall' && parent ? parent.rules : rulesOf(definitionOf(machine));
   const subject: Subject = { machine, id, kind, rules, within: [...(parent?.within ?? []), machine] };
   const isDrawn = (node: AnyStateNode): boolean =>
     kind === 'machine'
@@ -98,29 +99,9 @@ function outlineOf(machine: AnyStateMachine, id: string, parent?: Subject): Outl
   };
 }
 
-function rulesOf(machine: AnyStateMachine): Rule[] {
-  const options = definitionOf(machine)?.options ?? {};
-  return HOOKS.flatMap((hook) => entriesOf(options, hook)).filter((entry): entry is Rule => 'when' in entry);
-}
-
-function toolsOf(machine: AnyStateMachine): readonly Tool[] {
-  return (definitionOf(machine)?.options as { tools?: Tool[] } | undefined)?.tools ?? [];
-}
-
-function transitionsOf(node: AnyStateNode): AnyTransitionDefinition[] {
-  return [...(node.always ?? []), ...[...node.transitions.values()].flat()];
-}
-
-function logicOf({ machine }: AnyStateNode, src: unknown): AnyActorLogic | undefined {
-  const inline = /^xstate\.invoke\.(\d+)\.(.*)/.exec(String(src));
-  if (!inline) return machine.implementations.actors[src as string] as AnyActorLogic | undefined;
-  const invokes = [machine.getStateNodeById(inline[2] as string).config.invoke].flat();
-  return invokes[Number(inline[1])]?.src as AnyActorLogic | undefined;
-}
-
 /** The name that agentchart gave a state. Nothing for one that is named after the user's step or callback. */
 function builtInName(node: AnyStateNode): string | undefined {
-  const logic = node.invoke[0] && logicOf(node, node.invoke[0].src);
+  const [logic] = invokedBy(node);
   const isUsers = isMachine(logic) ? nameOf(logic) === node.key : (logic as { task?: Task })?.task?.kind === 'callback';
   return isUsers ? undefined : withoutCount(node.key);
 }
@@ -146,8 +127,8 @@ function stateOf(subject: Subject, node: AnyStateNode): OutlineState {
         .filter(isMachine)
         .filter((child) => role !== 'tools' || definitionOf(child)?.kind === 'toolCall')
         .map((child) => [nameOf(child), child])
-    : node.invoke.map((invoke) => [invoke.id, logicOf(node, invoke.src)]);
-  const tools = role === 'tools' ? toolsOf(machine) : [];
+    : node.invoke.map((invoke, index) => [invoke.id, invokedBy(node)[index]]);
+  const tools = role === 'tools' ? toolsOf(definitionOf(machine)) : [];
   return {
     id: idOf(subject, node),
     label,
@@ -163,7 +144,7 @@ function stateOf(subject: Subject, node: AnyStateNode): OutlineState {
 }
 
 function idOf({ id }: Subject, node: AnyStateNode): string {
-  return stateId(id, node.path.join('.'));
+  return stateId(id, stateName(node));
 }
 
 function handWrittenWords({ key, type, parent }: AnyStateNode): [string, Role] {
@@ -173,10 +154,10 @@ function handWrittenWords({ key, type, parent }: AnyStateNode): [string, Role] {
 
 function builtInWords({ machine, kind }: Subject, node: AnyStateNode): readonly [string, Role] {
   const name = builtInName(node);
-  if (!name) return [node.key, isMachine(logicOf(node, node.invoke[0]?.src)) ? 'plain' : 'callback'];
+  if (!name) return [node.key, isMachine(invokedBy(node)[0]) ? 'plain' : 'callback'];
   if (name === 'answered' && WORKFLOWS.includes(kind)) return ['done', 'final'];
   if (name === 'runningTools' && kind === 'decide') return ['check the choice', 'tools'];
-  if (name === 'runningTools' && !toolsOf(machine).length) return ['transfer', 'tools'];
+  if (name === 'runningTools' && !toolsOf(definitionOf(machine)).length) return ['transfer', 'tools'];
   if (name === 'checking' && !entriesOf(definitionOf(machine)?.options ?? {}, 'beforeModel').length)
     return ['who spoke last?', 'choice'];
   if (name === 'running' && kind === 'parallel') return ['side by side', 'plain'];
@@ -191,7 +172,7 @@ function edgesOf(subject: Subject, transition: AnyTransitionDefinition): Outline
   const { source, target, eventType } = transition;
   const guard = transition.guard ? guardName(transition) || 'guard' : undefined;
   const event = eventWords(eventType ?? '');
-  const move = { from: source.path.join('.'), to: target?.[0]?.path.join('.'), event: eventType };
+  const move = { from: stateName(source), to: target?.[0] && stateName(target[0]), event: eventType };
   const moves = [moveKey(subject.id, { ...move, guard: guardName(transition) })];
   const edge = (to: AnyStateNode, rest: Pick<OutlineEdge, 'label'> & Partial<OutlineEdge>): OutlineEdge => {
     const ends = { from: idOf(subject, source), to: idOf(subject, to) };
@@ -227,7 +208,8 @@ function edgesOf(subject: Subject, transition: AnyTransitionDefinition): Outline
     return [edge(to, { label, rule: true, plumbing: true })];
   }
   const isMistake =
-    builtInName(next) === 'refusingCalls' || (name === 'allCallsDone' && !toolsOf(subject.machine).length);
+    builtInName(next) === 'refusingCalls' ||
+    (name === 'allCallsDone' && !toolsOf(definitionOf(subject.machine)).length);
   const plumbing = PLUMBING.has(name) || guard.startsWith('heldBy ') || isMistake;
   return [edge(to, { label: guardWords(guard), rule: name === 'until', plumbing })];
 }
@@ -248,9 +230,9 @@ function unguardedWords({ kind }: Subject, source: AnyStateNode, to: AnyStateNod
 /** The tools and rules that are declared to end a machine by way of this guard. */
 function endersOf(machine: AnyStateMachine, source: AnyStateNode, guard: string): string[] {
   if (guard === 'ended' && builtInName(source) === 'runningTools')
-    return toolsOf(machine).flatMap(({ name, ends }) => (ends ? name : []));
+    return toolsOf(definitionOf(machine)).flatMap(({ name, ends }) => (ends ? name : []));
   if (guard !== 'endsThisFlow') return [];
-  const started = source.invoke.length ? source.invoke.map(({ src }) => logicOf(source, src)) : actorsOf(machine);
+  const started = source.invoke.length ? invokedBy(source) : actorsOf(machine);
   const children = started.filter(isMachine);
   return [...new Set(children.flatMap(endingsPast).map(({ by }) => by))];
 }
@@ -259,7 +241,7 @@ function endersOf(machine: AnyStateMachine, source: AnyStateNode, guard: string)
 function endingsPast(machine: AnyStateMachine): { scope: Scope; by: string }[] {
   const definition = definitionOf(machine);
   if (!definition) return [];
-  const guardrails = rulesOf(machine).flatMap(({ name, blocks }) => (blocks ? name : []));
+  const guardrails = rulesOf(definition).flatMap(({ name, blocks }) => (blocks ? name : []));
   const own = definition.endings.filter(({ scope, by }) => scope !== 'agent' && !guardrails.includes(by));
   const below = actorsOf(machine).filter(isMachine).flatMap(endingsPast);
   return [...own, ...below].filter(({ scope }) => scope !== definition.kind);

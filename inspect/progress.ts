@@ -21,10 +21,12 @@ export interface Atlas {
   edges: Map<string, OutlineEdge[]>;
 }
 
+/** The id of a state in the outline whose id is `machine`. */
 export function stateId(machine: string, state: string): string {
   return `${machine}:${state}`;
 }
 
+/** The same for a transition of a chart and for each move that takes it. */
 export function moveKey(machine: string, { from, to, event, guard }: Omit<Move, 'machine' | 'path'>): string {
   return JSON.stringify([machine, from, to, event, guard]);
 }
@@ -39,6 +41,7 @@ export function outlinesIn(outline: Outline): Outline[] {
   return [outline, ...outline.states.flatMap(({ runs }) => runs.flatMap(outlinesIn))];
 }
 
+/** Indexes an outline and all those below it. */
 export function atlasOf(root: Outline): Atlas {
   const atlas: Atlas = { machines: new Map(), states: new Map(), edges: new Map() };
   for (const machine of outlinesIn(root)) {
@@ -55,6 +58,7 @@ export function edgesFor(atlas: Atlas, move: Move): OutlineEdge[] {
   return atlas.edges.get(moveKey(machineId(move.path), move)) ?? [];
 }
 
+/** Where `moves` lead. Those of a machine that is not in the outline are ignored. */
 export function progressOf(atlas: Atlas, moves: Iterable<Move>): Progress {
   const progress: Progress = { taken: new Set(), visited: new Set(), active: new Set(), failed: new Set() };
   const positions = new Map<string, OutlineState[]>();

@@ -1,5 +1,6 @@
-import type { AnyActorRef, AnyStateMachine, AnyStateNode, AnyTransitionDefinition, InspectionEvent } from 'xstate';
+import type { AnyActorRef, AnyStateNode, AnyTransitionDefinition, InspectionEvent } from 'xstate';
 import { isMachine, nameOf } from '../core/definition.ts';
+import { guardName, type LiveActor, pathOf, stateName } from './anatomy.ts';
 
 /** One move of one machine. */
 export interface Move {
@@ -23,17 +24,17 @@ export function onMoves(
 ): (event: InspectionEvent) => void {
   return (event) => {
     if (event.type !== '@xstate.actor' && event.type !== '@xstate.microstep') return;
-    const actor = event.actorRef as AnyActorRef & { logic: AnyStateMachine; options: { snapshot?: unknown } };
+    const actor = event.actorRef as LiveActor;
     if (!isMachine(actor.logic)) return;
     const where = { machine: nameOf(actor.logic), path: pathOf(actor) };
     if (event.type === '@xstate.actor') {
-      if (!actor.options.snapshot) listener({ ...where, to: stateName(actor.logic.root.initial.target[0]) }, { actor });
+      if (!actor.options.snapshot) listener({ ...where, to: firstOf(actor.logic.root.initial.target) }, { actor });
       return;
     }
     for (const transition of event._transitions) {
       const move = {
         from: stateName(transition.source),
-        to: stateName(transition.target?.[0]),
+        to: firstOf(transition.target),
         guard: guardName(transition),
       };
       listener({ ...where, ...move, event: transition.eventType }, { actor, transition });
@@ -41,6 +42,7 @@ export function onMoves(
   };
 }
 
+/** The moves of the runs that were given its `inspect`. */
 export interface Trace {
   /** Pass it as `inspect`. */
   inspect: (event: InspectionEvent) => void;
@@ -55,29 +57,34 @@ export function trace(): Trace {
   return { moves, inspect: onMoves((move) => moves.push(move)), toString: () => formatMoves(moves) };
 }
 
-export function formatMoves(moves: readonly Move[]): string {
-  const lines: string[][] = [];
-  const open = new Map<string, string[]>();
+/** Moves as the end of a message about a run. */
+export function describePath(moves: readonly Move[]): string {
+  return `Path:\n${formatMoves(moves).replace(/^/gm, '  ')}`;
+}
+
+interface Line {
+  text: string;
+  /** Those of the machines that it started. */
+  below: Line[];
+}
+
+function formatMoves(moves: readonly Move[]): string {
+  const top: Line[] = [];
+  const open = new Map<string, Line>();
   for (const { machine, path, from, to, guard } of moves) {
-    if (from === undefined || !open.has(path)) {
-      const line = [`${'  '.repeat(path.split('/').length - 1)}${machine}: ${from ?? to ?? ''}`];
-      lines.push(line);
+    let line = open.get(path);
+    if (from === undefined || !line) {
+      const above = path.split('/').slice(0, -1);
+      line = { text: `${'  '.repeat(above.length)}${machine}: ${from ?? to ?? ''}`, below: [] };
+      (open.get(above.join('/'))?.below ?? top).push(line);
       open.set(path, line);
     }
-    if (from !== undefined && to !== undefined) open.get(path)?.push(guard ? `─[${guard}]→ ${to}` : `→ ${to}`);
+    if (from !== undefined && to !== undefined) line.text += guard ? ` ─[${guard}]→ ${to}` : ` → ${to}`;
   }
-  return lines.map((line) => line.join(' ')).join('\n');
+  const textsOf = ({ text, below }: Line): string[] => [text, ...below.flatMap(textsOf)];
+  return top.flatMap(textsOf).join('\n');
 }
 
-export function guardName({ guard }: AnyTransitionDefinition): string | undefined {
-  if (typeof guard === 'function') return guard.name;
-  return typeof guard === 'object' ? guard.type : guard;
-}
-
-function stateName(node: AnyStateNode | undefined): string | undefined {
-  return node?.path.join('.');
-}
-
-export function pathOf(actor: AnyActorRef): string {
-  return actor._parent ? `${pathOf(actor._parent)}/${actor.id}` : actor.id;
+function firstOf([state]: readonly AnyStateNode[] = []): string | undefined {
+  return state && stateName(state);
 }

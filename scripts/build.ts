@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { build } from 'esbuild';
 import { pageFiles } from '../cli/dev/page-files.ts';
@@ -18,7 +18,7 @@ const entryPoints = Object.values<{ types?: string; default: string }>(exports).
 rmSync('dist', { recursive: true, force: true });
 // A few bundles import several times faster than a hundred modules.
 await build({
-  entryPoints: entryPoints.filter((entry) => existsSync(entry.in)),
+  entryPoints,
   outdir: 'dist',
   bundle: true,
   splitting: true,

@@ -12,6 +12,7 @@ interface TestModule {
   children: { allTests(): Iterable<{ meta(): object }> };
 }
 
+/** For Vitest's `reporters`. */
 export interface CoverageReporter {
   onInit(vitest: Vitest): void;
   onTestRunEnd(modules: readonly TestModule[]): void;

@@ -1,10 +1,10 @@
 import type { AnyStateMachine, AnyTransitionDefinition, InspectionEvent } from 'xstate';
 import { actorsOf, definitionOf, isMachine, machinesIn, nameOf, statesOf } from '../core/definition.ts';
 import { demand } from '../core/error.ts';
-import { guardName } from '../inspect/trace.ts';
+import { guardName, type LiveActor, stateName, transitionsOf } from '../inspect/anatomy.ts';
 import { ambient, type Observer } from '../sessions/observer.ts';
-import type { LiveActor } from './trail.ts';
 
+/** A transition, and whether anything took it. */
 export interface CoveredTransition {
   /** The chart of a tool call is `agent/tool`. */
   machine: string;
@@ -18,6 +18,7 @@ export interface CoveredTransition {
   taken: boolean;
 }
 
+/** A count in progress: each field gives what has been taken so far. */
 export interface Coverage {
   readonly transitions: CoveredTransition[];
   /** The transitions that were never taken. */
@@ -56,11 +57,13 @@ export function coverage(...flows: AnyStateMachine[]): Coverage {
     const owners = new Map(machines.flatMap((owner) => actorsOf(owner).map((logic) => [logic, nameOf(owner)])));
     const all = machines.flatMap((machine) => {
       const owner = definitionOf(machine)?.kind === 'toolCall' ? `${owners.get(machine)}/` : '';
-      return transitionsOf(machine).map((transition) => ({
-        machine: owner + nameOf(machine),
-        ...described(transition),
-        taken: taken.get(machine.config)?.has(keyOf(transition)) ?? false,
-      }));
+      return statesOf(machine.root)
+        .flatMap(transitionsOf)
+        .map((transition) => ({
+          machine: owner + nameOf(machine),
+          ...described(transition),
+          taken: taken.get(machine.config)?.has(keyOf(transition)) ?? false,
+        }));
     });
     return merged(all);
   }
@@ -93,6 +96,7 @@ export function merged(transitions: readonly CoveredTransition[]): CoveredTransi
   return [...byKey.values()];
 }
 
+/** The total, and then each machine with the transitions that were never taken. */
 export function formatCoverage(transitions: readonly CoveredTransition[]): string {
   const share = (some: readonly CoveredTransition[]): string =>
     `${some.filter(({ taken }) => taken).length} of ${some.length}`;
@@ -106,10 +110,6 @@ export function formatCoverage(transitions: readonly CoveredTransition[]): strin
 function arrow({ from, on, guard, to }: CoveredTransition): string {
   const label = [on, guard && `[${guard}]`].filter(Boolean).join(' ');
   return `${from || '(any state)'} ${label && `─${label}`}→ ${to ?? '(stays)'}`;
-}
-
-function transitionsOf(machine: AnyStateMachine): AnyTransitionDefinition[] {
-  return statesOf(machine.root).flatMap((node) => [node.always ?? [], ...node.transitions.values()].flat());
 }
 
 function positionOf(transition: AnyTransitionDefinition): [siblings: AnyTransitionDefinition[], index: number] {
@@ -129,10 +129,10 @@ function described(transition: AnyTransitionDefinition): Omit<CoveredTransition,
   // Inline guards, and one guard with different params, have the same name.
   const isShared = name !== undefined && siblings.filter((sibling) => guardName(sibling) === name).length > 1;
   return {
-    from: source.path.join('.'),
+    from: stateName(source),
     on: eventName(transition),
     guard: isShared ? `${name} #${index + 1}` : name,
-    to: target?.map(({ path }) => path.join('.')).join(', '),
+    to: target?.map(stateName).join(', '),
   };
 }
 

@@ -1,12 +1,13 @@
 import type { AnyStateMachine } from 'xstate';
-import { definitionOf, demandOptions, machinesIn, nameOf, statesOf } from '../core/definition.ts';
+import { definitionOf, demandOptions, machinesIn, nameOf } from '../core/definition.ts';
 import { AgentError, listed } from '../core/error.ts';
 import { isRecord } from '../core/json.ts';
 import type { EndedBy, Result } from '../core/outcome.ts';
-import { formatMoves } from '../inspect/trace.ts';
+import { toolNameOf } from '../inspect/anatomy.ts';
+import { describePath } from '../inspect/trace.ts';
 import { type Run, runs } from './runs.ts';
 import { type AskedEffect, Stepper } from './stepper/index.ts';
-import { labelOf } from './trail.ts';
+import { labelsIn } from './trail.ts';
 
 /** The part of Vitest's matcher context that is used. */
 interface Context {
@@ -61,7 +62,7 @@ export const matchers: Record<string, Matcher> = {
 
   toHaveCalledTool: matcher(({ trail, flow }, context, tool: string, args?: object) => {
     const actors = machinesIn(flow).flatMap(({ implementations }) => Object.keys(implementations.actors));
-    const declared = actors.flatMap((name) => (name.startsWith('tool ') ? name.slice('tool '.length) : []));
+    const declared = actors.flatMap((name) => toolNameOf(name) ?? []);
     demandKnown(tool, [...declared, ...trail.tools.map((use) => use.tool)], 'tool');
     const show = (name: string, given?: object): string => `${name}(${given ? shown(context, given) : '…'})`;
     return [
@@ -107,7 +108,7 @@ function matcher<Args extends unknown[]>(
     const subject = subjectOf(received);
     const [pass, wanted, found] = judge(subject, this, ...(args as unknown[] as Args));
     const claim = `Expected "${nameOf(subject.flow)}" ${this.isNot ? 'not ' : ''}to ${wanted}. ${found}`;
-    return { pass, message: () => `${claim.trim()}\n${subject.stepper ?? pathOf(subject)}` };
+    return { pass, message: () => `${claim.trim()}\n${subject.stepper ?? describeRun(subject)}` };
   };
 }
 
@@ -122,8 +123,8 @@ function subjectOf(received: unknown): Subject {
   throw new AgentError('invalid_input', `Expected a stepper, or the result or error of a run. ${advice}.`);
 }
 
-function pathOf({ trail, error }: Subject): string {
-  return `${error ? `The run has failed: ${error.message}\n` : ''}Path:\n${formatMoves(trail.moves).replace(/^/gm, '  ')}`;
+function describeRun({ trail, error }: Subject): string {
+  return `${error ? `The run has failed: ${error.message}\n` : ''}${describePath(trail.moves)}`;
 }
 
 function modelCallsOf({ stepper, result, error }: Subject): Map<string, number> {
@@ -153,7 +154,7 @@ function agentsIn(flow: AnyStateMachine): string[] {
 // A misspelt name would make every `.not` pass.
 
 function demandState(flow: AnyStateMachine, state: string): void {
-  const labels = machinesIn(flow).flatMap(({ root }) => statesOf(root).slice(1).map(labelOf));
+  const labels = labelsIn(flow);
   if (labels.some((label) => isIn(label, state))) return;
   const own = labels.filter((label) => isIn(label, state.split('.')[0]));
   demandKnown(state, own.length ? own : labels, 'state');

@@ -1,6 +1,7 @@
 import type { AnyStateMachine } from 'xstate';
+import type { LiveActor } from '../inspect/anatomy.ts';
 import type { Observer } from '../sessions/observer.ts';
-import { copyOf, follow, type LiveActor, type Trail } from './trail.ts';
+import { copyOf, follow, type Trail } from './trail.ts';
 
 /** A turn as the matchers see it. */
 export interface Run {

@@ -12,6 +12,7 @@ interface Pacing {
   delayMs?: number;
 }
 
+/** A reply or a failure, which may be streamed or delayed. */
 export type ScriptedReply = string | (Exclude<ModelReply, string> & Pacing);
 
 type Lines = readonly ScriptedReply[] | ((request: ModelRequest) => ScriptedReply | Promise<ScriptedReply>);
@@ -19,11 +20,12 @@ type Lines = readonly ScriptedReply[] | ((request: ModelRequest) => ScriptedRepl
 /** Replies in order, a function of the request, or either of those for each agent by name. */
 export type Script = Lines | Readonly<Record<string, Lines>>;
 
-export interface ScriptOptions {
+interface ScriptOptions {
   /** With `false`, `requests` stays empty, so that a long run holds on to nothing. Default `true`. */
   keepRequests?: boolean;
 }
 
+/** A model that follows a script. */
 export interface ScriptedModel extends Model {
   /** What it has been asked, in order. */
   readonly requests: ModelRequest[];

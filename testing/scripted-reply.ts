@@ -10,7 +10,7 @@ export type ModelReply =
   | ModelFailure;
 
 /** A failed call. It is not retried unless it is `retryable`. */
-export interface ModelFailure extends Pick<ErrorDetails, 'status' | 'retryable' | 'retryAfterMs'> {
+interface ModelFailure extends Pick<ErrorDetails, 'status' | 'retryable' | 'retryAfterMs'> {
   error: string | Error;
 }
 
@@ -25,6 +25,7 @@ export function responseTo(reply: ModelReply): ModelResponse {
   return { parts: parts ?? partsOf({ text, calls }), ...reported };
 }
 
+/** Whether the reply stands for a failed call. */
 export function isFailure(reply: ModelReply): reply is ModelFailure {
   return typeof reply === 'object' && reply !== null && 'error' in reply;
 }

@@ -1,9 +1,10 @@
-import type { AnyActorRef, AnyMachineSnapshot, AnyStateNode, InspectionEvent } from 'xstate';
+import type { AnyMachineSnapshot, AnyStateMachine, AnyStateNode, InspectionEvent } from 'xstate';
 import type { BatchCall } from '../actors/batch.ts';
 import { isThenable } from '../actors/task.ts';
 import type { CallResult } from '../actors/turn/ledger.ts';
 import type { Around } from '../actors/turn/turn.ts';
-import { definitionOf, isMachine, nameOf } from '../core/definition.ts';
+import { definitionOf, isMachine, machinesIn, nameOf, statesOf } from '../core/definition.ts';
+import { type LiveActor, toolNameOf } from '../inspect/anatomy.ts';
 import { type Move, onMoves } from '../inspect/trace.ts';
 
 /** A call that reached its tool: it passed the schema, the callbacks and any approval. */
@@ -20,9 +21,7 @@ export interface Trail {
   tools: ToolUse[];
 }
 
-/** What XState's types leave out of an actor. */
-export type LiveActor = AnyActorRef & { logic: object; options: { input?: unknown; snapshot?: unknown } };
-
+/** With no argument, an empty trail. */
 export function copyOf({ moves = [], visited = [], tools = [] }: Partial<Trail> = {}): Trail {
   return { moves: [...moves], visited: [...visited], tools: [...tools] };
 }
@@ -78,8 +77,14 @@ export function leavesOf(snapshot: AnyMachineSnapshot): AnyStateNode[] {
   return (snapshot._nodes ?? []).filter(({ type }) => type === 'atomic' || type === 'final');
 }
 
+/** A state as `machine.state`. */
 export function labelOf({ machine, path }: AnyStateNode): string {
   return [nameOf(machine), ...path].join('.');
+}
+
+/** Every state of a flow, at any depth, as `machine.state`. */
+export function labelsIn(flow: AnyStateMachine): string[] {
+  return machinesIn(flow).flatMap(({ root }) => statesOf(root).slice(1).map(labelOf));
 }
 
 function initialLeaves(node: AnyStateNode): AnyStateNode[] {
@@ -92,6 +97,6 @@ function initialLeaves(node: AnyStateNode): AnyStateNode[] {
 function callWithoutTask({ _parent, logic, src, options }: LiveActor): BatchCall | undefined {
   const kind = _parent && definitionOf((_parent as LiveActor).logic as never)?.kind;
   if (isMachine(logic)) return kind === 'toolCall' ? _parent?.getSnapshot().context.call : undefined;
-  const steers = kind && typeof src === 'string' && src.startsWith('tool ') && !(logic as { task?: unknown }).task;
+  const steers = kind && toolNameOf(src) && !(logic as { task?: unknown }).task;
   return steers ? (options.input as BatchCall) : undefined;
 }

@@ -9,10 +9,12 @@ async function call(route: string, body?: object, signal?: AbortSignal): Promise
   return response;
 }
 
+/** The paths of the modules that are being served. */
 export async function fetchModules(): Promise<string[]> {
   return await (await call('modules')).json();
 }
 
+/** Has the server load a module. Rejects with the reason if it cannot. */
 export async function fetchOutline(module: string): Promise<Outline> {
   return await (await call('outline', { module })).json();
 }

@@ -2,13 +2,14 @@ import { summaryOf } from '../summary.ts';
 import type { Log } from './session.ts';
 
 /** One item of the chat. `aside` is what an agent said on the way to the `reply`. */
-export interface Bubble {
+interface Bubble {
   key: number;
   type: 'user' | 'aside' | 'reply' | 'tool' | 'summary' | 'error';
   who?: string;
   text: string;
 }
 
+/** The log as the chat shows it. */
 export function bubblesOf(log: Log): Bubble[] {
   const bubbles: Bubble[] = [];
   const speaking = new Map<string, Bubble>();

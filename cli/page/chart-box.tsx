@@ -12,6 +12,7 @@ interface Props {
   open(machine: string): void;
 }
 
+/** One state, closed machine or frame of the chart. */
 export function ChartBox({ box, moment, open }: Props): JSX.Element {
   const { shape, title, state, machine, rows, at } = box;
   const style = { left: `${at.x}px`, top: `${at.y}px`, width: `${at.width}px`, height: `${at.height}px` };

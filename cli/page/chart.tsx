@@ -18,6 +18,7 @@ interface Props {
 /** Below this, text is too small to read, and the chart scrolls instead. */
 const SCALE = { least: 0.72, most: 1.2 };
 
+/** The statechart at one moment of a turn. */
 export function Chart({ atlas, moment, whole }: Props): JSX.Element {
   const [focusId, setFocusId] = useState('');
   const [layout, setLayout] = useState<Layout>();

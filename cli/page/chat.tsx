@@ -5,6 +5,7 @@ import { answerOf, choicesOf, questionOf } from '../answer.ts';
 import { bubblesOf } from './bubbles.ts';
 import type { Session } from './session.ts';
 
+/** The conversation, its open waits, and the field to write in. */
 export function Chat({ session }: { session: Session }): JSX.Element {
   const { log, isBusy, pending, send, stop } = session;
   const [draft, setDraft] = useState('');

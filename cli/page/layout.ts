@@ -2,13 +2,15 @@ import type { ELK, ElkNode, ElkPoint } from 'elkjs';
 import Elk from 'elkjs/lib/elk.bundled.js';
 import type { Box } from './scene.ts';
 
+/** In CSS pixels. */
 export interface Size {
   width: number;
   height: number;
 }
 
-export type Rect = Size & ElkPoint;
+type Rect = Size & ElkPoint;
 
+/** A scene with positions. */
 export interface Layout extends Size {
   /** Frames come before what they hold. */
   boxes: (Box & { at: Rect })[];

@@ -1,6 +1,7 @@
 import { type Atlas, edgesFor, machineId, type Progress, progressOf, stateId } from '../../inspect/progress.ts';
 import type { Log } from './session.ts';
 
+/** Counts of model calls. */
 export interface Calls {
   made: number;
   saved: number;
@@ -27,6 +28,7 @@ export function turnUpTo(log: Log, index: number): Log {
   );
 }
 
+/** How things stand after the last entry of `turn`. */
 export function momentOf(atlas: Atlas, turn: Log): Moment {
   const calls = new Map<string, Calls>();
   const called = new Set<string>();

@@ -14,6 +14,7 @@ export interface Row {
   opens?: string;
 }
 
+/** Something to draw, with all that is inside it. */
 export interface Box {
   id: string;
   /** A `card` is a machine that is closed; a `frame` is a machine or state that shows what it holds. */
@@ -122,8 +123,12 @@ function withoutDone(machine: Outline, taken: ReadonlySet<string>): Pick<Outline
 
 function rowsOf(machine: Outline, taken: ReadonlySet<string>): Row[] {
   const { states, edges } = drawn(machine, taken);
+  const calling = states.find(({ role }) => role === 'tools')?.id;
+  // An ending is labelled with its tool's name, which is a row too.
+  const textOf = ({ from, label, plumbing }: OutlineEdge): string =>
+    from === calling && !plumbing ? `ends after ${label}` : label;
   return capped([
-    ...edges.filter(({ rule }) => rule).map(({ id, label }): Row => ({ id, type: 'rule', text: label })),
+    ...edges.filter(({ rule }) => rule).map((edge): Row => ({ id: edge.id, type: 'rule', text: textOf(edge) })),
     ...states.flatMap((state) => toolRows(machine, state)),
     ...states.flatMap(shownIn).map(({ id, name }): Row => ({ id, type: 'machine', text: name, opens: id })),
   ]);

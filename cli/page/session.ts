@@ -6,6 +6,7 @@ import { playTurn } from './api.ts';
 /** All that has happened in a session: what the server reported, and what the user did. */
 export type Log = readonly (Entry | { type: 'message' | 'answer'; text: string })[];
 
+/** One chat with a module. */
 export interface Session {
   log: Log;
   isBusy: boolean;
@@ -16,6 +17,7 @@ export interface Session {
   stop(): void;
 }
 
+/** A new session, whose running turn is cancelled when the component goes. */
 export function useSession(module: string): Session {
   const [sessionId] = useState(() => crypto.randomUUID());
   const [log, setLog] = useState<Log>([]);

@@ -18,6 +18,7 @@ export interface Step {
 type Entry = Log[number];
 type Words = Omit<Step, 'index'>;
 
+/** A line for each entry of the log that has something to tell. */
 export function stepsOf(atlas: Atlas, log: Log): Step[] {
   const known = new Map<string, string | undefined>();
   const changesIn = (state: State): [string, unknown][] =>
@@ -93,6 +94,8 @@ function moveWords(atlas: Atlas, move: Entry & { type: 'move' }): Words | undefi
   const [edge] = edgesFor(atlas, move);
   if (!edge) return move.to === 'failed' ? { who, text: 'fails', tone: 'error' } : undefined;
   const [from, to] = [edge.from, edge.to].map((id) => atlas.states.get(id));
+  // A list of rules can be several states that have one label.
+  if (from !== to && from?.label === to?.label && !edge.label) return undefined;
   const details = {
     Transition: `${from?.label} → ${to?.label}`,
     Guard: edge.guard,

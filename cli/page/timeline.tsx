@@ -9,6 +9,7 @@ interface Props {
   select(cursor: number | undefined): void;
 }
 
+/** The steps of a session to select from, and the details of the selected one. */
 export function Timeline({ steps, cursor, select }: Props): JSX.Element {
   const list = useRef<HTMLDivElement>(null);
   const last = steps.length - 1;

@@ -1,7 +1,7 @@
 import { AgentError, type ErrorCode } from '../../core/error.ts';
 
 /** What a client is told of a failure. */
-export interface Failure {
+interface Failure {
   status: number;
   code: string;
   message: string;

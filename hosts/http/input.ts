@@ -30,12 +30,14 @@ const PART = z.discriminatedUnion('type', [
   }),
 ]);
 
+/** The client's answer to one interrupt. */
 export interface ResumeEntry {
   interruptId: string;
   status: 'resolved' | 'cancelled';
   payload?: unknown;
 }
 
+/** What is read of a request. */
 export interface Input {
   threadId: string;
   runId: string;

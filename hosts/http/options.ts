@@ -1,5 +1,6 @@
 import type { Pending } from '../../core/outcome.ts';
 
+/** Who is asking, and what they may see and decide. */
 export interface HandlerOptions {
   /** The id of the signed-in user who sent the request. With nothing, the request is refused with 401. */
   user(request: Request): string | null | undefined | Promise<string | null | undefined>;

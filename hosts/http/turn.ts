@@ -8,12 +8,13 @@ import type { Input } from './input.ts';
 import { answerOf } from './interrupts.ts';
 import type { HandlerOptions } from './options.ts';
 
-export interface Caller {
+interface Caller {
   sessionId: string;
   userId: string;
   signal: AbortSignal;
 }
 
+/** Empty when the request leaves nothing to run. */
 export type Events = AsyncIterable<StreamEvent<unknown, unknown>> | readonly never[];
 
 /** Works out what a request asks of the runner: a new turn, a resumption, or giving up a paused run. */

@@ -16,6 +16,7 @@ export interface View {
   stateOf(state: State): State | undefined;
 }
 
+/** Hides state and tool data unless the options list them. */
 export function viewOf(flow: AnyStateMachine, { showState, showTools = [] }: HandlerOptions): View {
   const definitions = machinesIn(flow).flatMap((machine) => definitionOf(machine) ?? []);
   const namesOf = (wanted: Kind): string[] => definitions.flatMap(({ kind, name }) => (kind === wanted ? name : []));

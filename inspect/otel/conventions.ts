@@ -21,11 +21,13 @@ export function machineSpan(name: string, kind: Kind | 'machine', sessionId: str
     : operation('invoke_workflow', name, { ...attributes, 'gen_ai.workflow.name': name });
 }
 
+/** One call of a tool, without its arguments. */
 export function toolSpan(tool: string, callId: string): SpanStart {
   const attributes = { 'gen_ai.tool.name': tool, 'gen_ai.tool.call.id': callId, 'gen_ai.tool.type': 'function' };
   return operation('execute_tool', tool, attributes);
 }
 
+/** One attempt at a model call, without its messages. */
 export function modelSpan({ name, provider }: Task, request: ModelRequest, sessionId: string): SpanStart {
   const start = operation('chat', name, {
     'gen_ai.provider.name': provider ?? 'unknown',
@@ -50,11 +52,13 @@ export function usageOf({ inputTokens, outputTokens, thoughtTokens, cachedTokens
 
 const FINISH_REASONS = { truncated: 'length', filtered: 'content_filter', malformed: 'error', failed: 'error' };
 
+/** Why a reply ended, in the conventions' words. */
 export function finishReasonOf({ finish = 'complete', parts }: ModelResponse): string {
   if (finish !== 'complete') return FINISH_REASONS[finish];
   return parts.some((part) => part.functionCall) ? 'tool_call' : 'stop';
 }
 
+/** The content of a request. */
 export function inputOf({ instruction, contents }: ModelRequest): Attributes {
   const messages = contents.map(({ role, parts }) => ({
     role: role === 'model' ? 'assistant' : parts[0]?.functionResponse ? 'tool' : 'user',
@@ -66,6 +70,7 @@ export function inputOf({ instruction, contents }: ModelRequest): Attributes {
   };
 }
 
+/** The content of a reply. */
 export function outputOf(response: ModelResponse): Attributes {
   const message = { role: 'assistant', parts: response.parts.flatMap(partOf), finish_reason: finishReasonOf(response) };
   return { 'gen_ai.output.messages': JSON.stringify([message]) };

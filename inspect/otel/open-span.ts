@@ -2,11 +2,13 @@ import type { Attributes, Context, Span, SpanKind, Tracer } from '@opentelemetry
 import { AgentError, messageOf } from '../../core/error.ts';
 import { api } from './api.ts';
 
+/** What all spans of an observer share. */
 export interface Recording {
   tracer: Tracer;
   content: boolean;
 }
 
+/** What is known of a span when it starts. */
 export interface SpanStart {
   name: string;
   attributes: Attributes;

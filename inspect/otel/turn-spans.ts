@@ -9,7 +9,7 @@ import type { TurnEvent } from '../../core/event.ts';
 import type { ModelRequest, ModelResponse } from '../../core/model.ts';
 import type { Result } from '../../core/outcome.ts';
 import type { TurnInfo } from '../../sessions/observer.ts';
-import { pathOf } from '../trace.ts';
+import { type LiveActor, pathOf } from '../anatomy.ts';
 import { api } from './api.ts';
 import { finishReasonOf, inputOf, machineSpan, modelSpan, outputOf, toolSpan, usageOf } from './conventions.ts';
 import { OpenSpan, type Recording } from './open-span.ts';
@@ -39,7 +39,7 @@ export class TurnSpans {
 
   inspect({ type, actorRef }: InspectionEvent): void {
     if (type !== '@xstate.actor') return;
-    const actor = actorRef as AnyActorRef & { logic: unknown };
+    const actor = actorRef as LiveActor;
     if (!isMachine(actor.logic)) return;
     const node: Node = { actor, machine: actor.logic, up: actor._parent && this.#nodes.get(pathOf(actor._parent)) };
     this.#nodes.set(pathOf(actor), node);

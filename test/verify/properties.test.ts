@@ -1,4 +1,4 @@
-import { agentTool, blockWords, parallel, sequence, step } from 'agentchart';
+import { agentTool, blockWords, fanOut, parallel, sequence, step } from 'agentchart';
 import { verify } from 'agentchart/testing';
 import { describe, expect, test } from 'vitest';
 import { fromPromise } from 'xstate';
@@ -120,4 +120,11 @@ test.each([
     code: 'invalid_definition',
     message: expect.stringContaining(message),
   });
+});
+
+test('a printed test gets past a fanOut whose list a step has made', async () => {
+  const plan = step({ name: 'plan', run: () => [], outputKey: 'orders' });
+  const each = plain('clerk', { tools: [toolNamed('pay')] });
+  const flow = sequence({ name: 'flow', steps: [plan, fanOut({ name: 'all', over: 'orders', each })] });
+  expectReproduced(await violation(flow, 'needsApproval', { needsApproval: ['pay'] }), flow);
 });

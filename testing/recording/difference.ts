@@ -1,6 +1,6 @@
 import { fits } from './secrets.ts';
 
-export interface Difference {
+interface Difference {
   /** Such as `contents[0].parts[0].text`. */
   path: string;
   recorded: unknown;

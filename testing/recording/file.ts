@@ -15,6 +15,7 @@ const FORMAT = 'agentchart recording 1';
 
 // Node's modules are asked for when a file is used, so that the testing kit still bundles for a browser.
 
+/** The absolute path of a path or a `file:` URL. */
 export function pathOf(file: string | URL): string {
   const isUrl = typeof file !== 'string' || file.startsWith('file:');
   return process
@@ -22,6 +23,7 @@ export function pathOf(file: string | URL): string {
     .resolve(isUrl ? process.getBuiltinModule('node:url').fileURLToPath(file) : file);
 }
 
+/** Throws, saying how to record it, if the file is missing or is no recording. */
 export function readCalls(path: string): RecordedCall[] {
   const advice = 'Record it with recordModel(model, file).';
   let content: { format?: string; calls?: RecordedCall[] } | null;

@@ -4,7 +4,7 @@ import type { Model, ModelCall } from '../../core/model.ts';
 import { comparable, pathOf, type RecordedCall, writeCalls } from './file.ts';
 import { hiding, type Secrets } from './secrets.ts';
 
-export interface RecordOptions {
+interface RecordOptions {
   /** More text to keep out of the file, besides keys, tokens and passwords. */
   secrets?: Secrets;
 }

@@ -4,6 +4,7 @@ import { differences, formatDifferences } from './difference.ts';
 import { comparable, pathOf, type RecordedCall, readCalls } from './file.ts';
 import { hiding } from './secrets.ts';
 
+/** A model that answers from a recording. */
 export interface ReplayedModel extends Model {
   /** The recorded requests that have not been made. */
   readonly unused: ModelRequest[];

@@ -1,6 +1,7 @@
 /** What stands in a recording where a secret was. On replay it matches any text. */
-export const SECRET = '[secret]';
+const SECRET = '[secret]';
 
+/** Texts and patterns to keep out of a recording. */
 export type Secrets = readonly (string | RegExp)[];
 
 const FIELD = /(api[-_]?key(string)?|secret|password|authorization|cookie|(^|access|refresh|auth|id)[-_]?token)$/i;

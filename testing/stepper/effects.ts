@@ -21,6 +21,7 @@ export interface Which {
   nth?: number;
 }
 
+/** The effect that a method of the stepper answers. */
 export interface Wanted extends Which {
   kinds: readonly AskedEffect['kind'][];
   name?: string;

@@ -11,7 +11,7 @@ import type { AskedEffect, Which } from './effects.ts';
 import { type GivenOptions, SteppedSession } from './session.ts';
 import type { AskedAction, Doings } from './stand-ins.ts';
 
-export type { AskedAction, AskedEffect, Doings, GivenOptions, Which };
+export type { AskedAction, AskedEffect, GivenOptions };
 
 type Input = (session: SteppedSession) => void;
 

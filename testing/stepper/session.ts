@@ -10,14 +10,16 @@ import type { Limits } from '../../core/limits.ts';
 import type { Message, UserMessage } from '../../core/message.ts';
 import type { Result } from '../../core/outcome.ts';
 import { NO_STATE, type State, withWrites } from '../../core/state.ts';
-import { formatMoves } from '../../inspect/trace.ts';
+import type { LiveActor } from '../../inspect/anatomy.ts';
+import { describePath } from '../../inspect/trace.ts';
 import type { Stop } from '../../sessions/drive.ts';
 import { deliver, limitsOf } from '../../sessions/play.ts';
 import { rootOf } from '../../sessions/root.ts';
-import { type LiveActor, labelOf, leavesOf } from '../trail.ts';
+import { labelOf, leavesOf } from '../trail.ts';
 import { describeEffect, pick, type Wanted } from './effects.ts';
 import { type Open, Simulation } from './simulation.ts';
 
+/** What the first turn starts with, as for `run`. */
 export interface GivenOptions<S = State> {
   state?: Partial<S>;
   history?: readonly Message[];
@@ -99,7 +101,7 @@ export class SteppedSession {
     if (stop && 'error' in stop) now = `The run has failed: ${stop.error.message}`;
     else if (root.getSnapshot().status !== 'active') now = 'The run has ended.';
     else if (!open.length) now = 'It waits for an event: .send(…)';
-    return `${now}\nPath:\n${formatMoves(trail.moves).replace(/^/gm, '  ')}`;
+    return `${now}\n${describePath(trail.moves)}`;
   }
 
   #begin(message: UserMessage | undefined, state: State, history: readonly Message[]): Simulation {

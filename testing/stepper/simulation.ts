@@ -10,13 +10,14 @@ import { definitionOf, isMachine, nameOf } from '../../core/definition.ts';
 import { AgentError, toAgentError } from '../../core/error.ts';
 import type { ModelRequest } from '../../core/model.ts';
 import type { Answer, Pending } from '../../core/outcome.ts';
+import { actorName, type LiveActor } from '../../inspect/anatomy.ts';
 import { timersOf } from '../../sessions/checkpoint.ts';
 import type { Stop } from '../../sessions/drive.ts';
 import { ambient } from '../../sessions/observer.ts';
 import { wrapUp } from '../../sessions/play.ts';
-import { copyOf, follow, type LiveActor, type Trail } from '../trail.ts';
+import { copyOf, follow, type Trail } from '../trail.ts';
 import type { AskedEffect } from './effects.ts';
-import { type AskedAction, acted, actorName, type Doings, disarm, settle, toolOf } from './stand-ins.ts';
+import { type AskedAction, acted, type Doings, disarm, settle, toolOf } from './stand-ins.ts';
 
 /** An effect that is being waited for, and the ways to end it. */
 export interface Open {

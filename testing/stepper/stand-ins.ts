@@ -6,8 +6,8 @@ import type { Place } from '../../actors/turn/place.ts';
 import { definitionOf, isMachine } from '../../core/definition.ts';
 import type { Scope } from '../../core/outcome.ts';
 import type { State } from '../../core/state.ts';
+import { type LiveActor, toolsOf } from '../../inspect/anatomy.ts';
 import type { Tool } from '../../tools/tool.ts';
-import type { LiveActor } from '../trail.ts';
 
 // What takes the place of users' effect code while a flow is stepped.
 
@@ -29,9 +29,9 @@ export interface AskedAction {
   params?: unknown;
 }
 
+/** The tool of a call that runs in an agent, or in a tool call's own chart. */
 export function toolOf({ definition }: Place, name: string): Tool {
-  const options = definition?.options as Tool & { tools?: Tool[] };
-  return options.tools?.find((tool) => tool.name === name) ?? options;
+  return toolsOf(definition).find((tool) => tool.name === name) ?? (definition?.options as Tool);
 }
 
 /** The output of a task whose code did `doings` and returned `value`, made by the context that the code would get. */
@@ -84,11 +84,7 @@ export function disarm(actor: LiveActor, onAction: (action: AskedAction) => void
   return false;
 }
 
-/** The name that it has in `setup({ actors })`, or else its id, which for an inline actor is `machine.state`. */
-export function actorName({ src, id }: LiveActor): string {
-  return typeof src === 'string' && !src.startsWith('xstate.') ? src : id.replace(/^\d+\./, '');
-}
-
+/** Ends an actor that `disarm` has made inert. */
 export function settle(standIn: LiveActor, snapshot: Partial<Snapshot<unknown>>): void {
   standIn.send({ type: 'stepper.settle', snapshot });
 }

@@ -4,6 +4,7 @@ import { type Definition, definitionOf, isMachine, nameOf } from '../../core/def
 import { isRecord } from '../../core/json.ts';
 import { MAX } from '../../core/limits.ts';
 import type { Outcome as Output } from '../../core/outcome.ts';
+import { actorName, toolNameOf } from '../../inspect/anatomy.ts';
 import { behaviourOf, endsOf, FAILURE, type Options, type Outcome, readsOf } from './effects.ts';
 import { type Child, type Fact, GiveUp, type Graph, type Happening, WRITES_ANY } from './graph.ts';
 import { callOf } from './sample.ts';
@@ -33,7 +34,7 @@ export function childOf(start: Start, parent: Parent): Child {
   const { machine, definition, owner } = parent;
   if (!logic) throw new GiveUp(`its actor "${src}" is not implemented`);
   const built = definition?.implementations.actors[src] as AnyActorLogic | undefined;
-  const isEffect = built && (!isMachine(built) || (src.startsWith('tool ') && !isMachine(logic)));
+  const isEffect = built && (!isMachine(built) || (toolNameOf(src) && !isMachine(logic)));
   if (isEffect && isMachine(logic)) throw new GiveUp(`its effect "${src}" is replaced by a machine`);
   if (!isMachine(logic) && logic !== built)
     parent.assume(`Actor "${src}" of "${nameOf(machine)}" ends, and starts no agent or tool by itself.`);
@@ -50,7 +51,7 @@ export function childOf(start: Start, parent: Parent): Child {
     child = { facts, outcomes, modelCalls: Number(facts.includes('model')) };
   } else {
     child = isMachine(logic) ? machineChild(logic, start, parent) : foreignChild(start);
-    if (definition && !src.startsWith('tool ')) child = asStep(child, src, definition);
+    if (definition && !toolNameOf(src)) child = asStep(child, src, definition);
   }
   return { ...child, id, outcomes: child.outcomes.map((outcome) => happening(id, outcome, definition)) };
 }
@@ -79,7 +80,7 @@ function machineChild(machine: AnyStateMachine, { src, input }: Start, parent: P
     if (sends) return [{ label: `${name} sends ${sends}`, event: { type: sends, ...OPEN }, via }];
     return [{ label: `${name} is done`, output, via, isFree, ...(hidesEnding && { ends: 'run' as const }) }];
   });
-  const copies = src.startsWith('tool ') && parent.definition ? MAX.callsPerBatch : 1;
+  const copies = toolNameOf(src) && parent.definition ? MAX.callsPerBatch : 1;
   const facts = !parent.definition && definitionOf(machine) ? writesOf(input()) : [];
   return { graph, facts, outcomes, modelCalls: graph.modelCalls * copies };
 }
@@ -91,8 +92,8 @@ function writesOf(input: unknown): Fact[] {
   return Object.keys(state ?? {}).map((key): Fact => (key === '...' ? WRITES_ANY : `write ${key}`));
 }
 
-function foreignChild({ id, src }: Start): Draft {
-  const name = src.startsWith('xstate.') ? id.replace(/^\d+\./, '') : src;
+function foreignChild(start: Start): Draft {
+  const name = actorName(start);
   const outcomes = [
     { label: `${name} is done`, code: callOf('resolve', name, {}), output: UNKNOWN, isFree: true },
     { label: `${name} fails`, code: callOf('reject', name, 'Failed.'), error: FAILURE },

@@ -3,12 +3,12 @@ import type { BatchCall } from '../../actors/batch.ts';
 import { joinBranches } from '../../actors/run-step.ts';
 import type { Task } from '../../actors/task.ts';
 import type { CallResult } from '../../actors/turn/ledger.ts';
-import type { Definition } from '../../core/definition.ts';
-import { nameOf } from '../../core/definition.ts';
+import { type Definition, nameOf } from '../../core/definition.ts';
 import { AgentError } from '../../core/error.ts';
 import { SCOPES, type Scope } from '../../core/outcome.ts';
 import { jsonSchemaOf, type Schema } from '../../core/schema.ts';
 import { requiredKeys, type Template } from '../../core/template.ts';
+import { toolNameOf, toolsOf } from '../../inspect/anatomy.ts';
 import type { AgentOptions } from '../../machines/agent/options.ts';
 import { type AnyOptions, INTERNAL } from '../../machines/flow.ts';
 import type { Tool } from '../../tools/tool.ts';
@@ -32,12 +32,12 @@ export type Options = AnyOptions &
 /** One way for an effect to come out: with an `output` or an `error`. */
 export type Outcome = Omit<Happening, 'event'> & { output?: unknown; error?: unknown };
 
-export interface Behaviour {
+interface Behaviour {
   facts?: Fact[];
   outcomes: Outcome[];
 }
 
-export interface Use {
+interface Use {
   src: string;
   /** The logic that the chart was built with, and whether `provide` has replaced it. */
   logic: AnyActorLogic;
@@ -48,6 +48,7 @@ export interface Use {
   owner: Definition;
 }
 
+/** Stands for any error of users' code or of a child. */
 export const FAILURE: AgentError = new AgentError('step_failed', 'Failed.');
 const TOOL_FAILURE = new AgentError('tool_failed', 'Failed.');
 /** A spent budget needs no case of its own: it fails the agent, as too many mistakes do. */
@@ -59,6 +60,7 @@ const MODEL_ERRORS = {
 const ENDINGS: readonly Scope[] = [...new Set<Scope>(['agent', 'run', ...SCOPES])];
 const TRANSFER = 'transfer_to_agent';
 
+/** What starting an effect does, and every way for it to come out. Gives up on one that it does not know. */
 export function behaviourOf(use: Use): Behaviour {
   const { src, logic, replaced, definition, owner } = use;
   const { task } = logic as { task?: Task };
@@ -67,9 +69,9 @@ export function behaviourOf(use: Use): Behaviour {
   const by = { agent: owner.name };
   if (task?.kind === 'model') return model(owner, src === 'summarise');
   if (task?.kind === 'callback') return callback(owner, task);
-  if (task?.kind === 'step') return step(task.name);
+  if (task?.kind === 'step') return step(definition);
   if (logic === joinBranches) return { outcomes: [{ label: 'the branches merge', output: {} }] };
-  if (src.startsWith('tool ')) return toolCall(use, use.input() as BatchCall);
+  if (toolNameOf(src)) return toolCall(use, use.input() as BatchCall);
   switch (src) {
     case 'unknownTool':
       return { outcomes: [{ label: 'the call is refused', output: { mistake: 'Unknown.' } }] };
@@ -114,10 +116,12 @@ export function behaviourOf(use: Use): Behaviour {
   }
 }
 
+/** A fact for each state key that a template needs. */
 export function readsOf({ name }: Definition, template: Template | undefined): Fact[] {
   return requiredKeys(template).map((key): Fact => `read ${name} ${key}`);
 }
 
+/** A value that fits the schema, if one can be made. */
 export function sampleFor(schema: Schema | undefined): unknown {
   try {
     return sampleOf(schema && jsonSchemaOf(schema, 'A schema'));
@@ -224,8 +228,12 @@ function callback(owner: Definition, { id, name }: Task): Behaviour {
   return { facts, outcomes: code(name, agent, returns, by, []) };
 }
 
-function step(name: string): Behaviour {
-  const returns = { label: `${name} returns`, code: callOf('resolve', name, 'ok'), output: { reply: replyOf() } };
+function step({ name, options, stateShape }: Definition): Behaviour {
+  const { outputKey } = options as Options;
+  const schema = outputKey && stateShape?.[outputKey];
+  // A list does for whatever reads an untyped key, a template or a `fanOut`.
+  const value = schema ? sampleFor(schema) : outputKey ? ['ok'] : 'ok';
+  const returns = { label: `${name} returns`, code: callOf('resolve', name, value), output: { reply: replyOf() } };
   return { facts: [`run ${name}`], outcomes: code(name, name, [returns], {}, [`succeed ${name}`]) };
 }
 
@@ -244,7 +252,7 @@ function execution({ name, ends }: Tool, { owner, replaced }: Use): Behaviour {
 
 /** A call that is one actor: it steers the chart, or runs a tool and reports even a failure as a result. */
 function toolCall(use: Use, { name, args }: BatchCall): Behaviour {
-  const tool = (use.owner.options as Options).tools?.find((one) => one.name === name);
+  const tool = toolsOf(use.owner).find((one) => one.name === name);
   if (!tool) {
     const output = name === TRANSFER ? { transfer: args.agentName } : { event: { type: name } };
     return { outcomes: [{ label: `it chooses ${output.transfer ?? name}`, output }] };

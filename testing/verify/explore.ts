@@ -52,6 +52,7 @@ function positionsOf(parent: Parent, maxValues: number): Position[] {
   const limit = 10_000 + 20 * statesOf(machine.root).length;
   const positions = new Map<string, Position>();
   const values = new Map<string, Set<string>>();
+  const replied = new Map<string, Map<Happening, Edge[]>>();
 
   function intern(identity: unknown, position: Partial<Position>): Position {
     const key = JSON.stringify(identity);
@@ -102,7 +103,7 @@ function positionsOf(parent: Parent, maxValues: number): Position[] {
     if (exit) return { ...edge, to: intern(exit, { exit }) };
     const context = widened(snapshot.context);
     const history = Object.values(snapshot.historyValue).map((states) => states.map(labelOf));
-    const identity = [snapshot.value, definition ? { ...context, ...UNREAD } : context, history, ended, approved];
+    const identity = [snapshot.value, definition ? relevant(context) : context, history, ended, approved];
     const position = { snapshot: { ...snapshot, context }, running: [...step.running.values()], ended, approved };
     return { ...edge, to: intern([identity, [...step.running.keys()]], position) };
   }
@@ -116,13 +117,25 @@ function positionsOf(parent: Parent, maxValues: number): Position[] {
       return [...steps.initial().map((step) => edgeOf(from, undefined, step)), { ...refused, entered: [], assumed }];
     }
     if (!snapshot) return [];
+    const known = repliedAt(from, snapshot);
     return happenings(snapshot, running, parent).flatMap(([cause, child]) => {
+      if (known?.has(cause)) return known.get(cause) as Edge[];
       // Nothing reads a reply once its calls are done, and keeping it would multiply the positions by the tools.
       const isCall = definition && child?.id.endsWith('#0');
       const before = isCall ? { ...snapshot, context: { ...snapshot.context, reply: undefined } } : snapshot;
       const others = running.filter((other) => other !== child);
-      return steps.after(before, others, cause).map((step) => edgeOf(from, cause, step));
+      const edges = steps.after(before, others, cause).map((step) => edgeOf(from, cause, step));
+      if (cause.event.output) known?.set(cause, edges);
+      return edges;
     });
+  }
+
+  /** A reply clears the failures before it, so every attempt of a model call shares the edges of its replies. */
+  function repliedAt(from: Position, { value, context }: AnyMachineSnapshot): Map<Happening, Edge[]> | undefined {
+    if (machine.implementations !== definition?.implementations || !from.running[0]?.facts.includes('model'))
+      return undefined;
+    const key = JSON.stringify([value, { ...relevant(context), failures: 0, error: undefined }, from.ended]);
+    return replied.get(key) ?? replied.set(key, new Map()).get(key);
   }
 
   const start = intern('start', {});
@@ -134,6 +147,11 @@ function positionsOf(parent: Parent, maxValues: number): Position[] {
     serializeEvent: ({ to }: Edge) => String((to as Position).id),
   } as never);
   return [...positions.values()];
+}
+
+/** What tells two contexts of one of our charts apart. */
+function relevant(context: { waiting?: number }): object {
+  return { ...context, ...UNREAD, waiting: context.waiting || undefined };
 }
 
 function exitOf(

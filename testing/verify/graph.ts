@@ -10,8 +10,10 @@ export type Fact =
   /** The reader, and then the key. */
   | `read ${string} ${string}`;
 
+/** Users' code has run, and may have set any state key. */
 export const WRITES_ANY: Fact = 'write *';
 
+/** All that one machine can do. */
 export interface Graph {
   machine: AnyStateMachine;
   /** The first is where it starts. */
@@ -22,6 +24,7 @@ export interface Graph {
   modelCalls: number;
 }
 
+/** Where a machine rests, or a way for it to end. */
 export interface Node {
   edges: Edge[];
   exit?: Exit;
@@ -39,6 +42,7 @@ export interface Exit {
   isFree?: boolean;
 }
 
+/** One macrostep. */
 export interface Edge {
   to: Node;
   /** Absent at the start. */
@@ -52,6 +56,7 @@ export interface Edge {
   isFree?: boolean;
 }
 
+/** The way that a guard went, where it could go either way. */
 export interface Assumed {
   guard: string;
   holds: boolean;

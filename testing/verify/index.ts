@@ -11,9 +11,6 @@ import { shortestPath } from './search.ts';
 import { type Flaw, Survey } from './survey.ts';
 import { checkKeys } from './templates.ts';
 
-export type { Properties } from './properties.ts';
-export { formatReport, type Report, type Violation } from './report.ts';
-
 /**
  * Explores every path that one turn of a flow can take, with its models, tools and callbacks free to do anything. None
  * of them is called. A runner is judged under its limits, and a machine under the default ones.

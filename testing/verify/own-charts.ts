@@ -1,10 +1,10 @@
 import { type AnyActorLogic, type AnyActorRef, type AnyStateMachine, assign } from 'xstate';
 import { leave } from '../../actors/turn/passage.ts';
 import { placeFor } from '../../actors/turn/place.ts';
-import { entriesOf, HOOKS } from '../../callbacks/hooks.ts';
 import type { Rule } from '../../callbacks/rule.ts';
 import { type Definition, definitionOf, nameOf } from '../../core/definition.ts';
 import type { Ending } from '../../core/outcome.ts';
+import { rulesOf } from '../../inspect/anatomy.ts';
 import { stopChildren } from '../../machines/actions.ts';
 import type { Step } from '../../machines/chart.ts';
 import { endWith, type FlowContext } from '../../machines/context.ts';
@@ -20,9 +20,7 @@ export const COUNTERS: readonly string[] = ['iteration', 'failures', 'repairs'];
 /** Our own guards and updates run as they are. Only the users' functions inside them are left open. */
 export function ownChart(machine: AnyStateMachine, definition: Definition, owner: Definition, oracle: Oracle): Dialect {
   const options = definition.options as Options & { until?: unknown };
-  const rules = HOOKS.flatMap((hook) => entriesOf(owner.options, hook)).filter(
-    (entry): entry is Rule => 'when' in entry,
-  );
+  const rules = rulesOf(owner);
 
   const ending = (candidates: Rule[]): unknown =>
     assign(({ context }) => {

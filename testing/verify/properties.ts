@@ -1,9 +1,9 @@
 import type { AnyStateMachine } from 'xstate';
-import { definitionOf, demandOptions, machinesIn, nameOf, statesOf } from '../../core/definition.ts';
+import { definitionOf, demandOptions, machinesIn, nameOf } from '../../core/definition.ts';
 import { demand, listed } from '../../core/error.ts';
 import { isRecord } from '../../core/json.ts';
-import { labelOf } from '../trail.ts';
-import type { Options } from './effects.ts';
+import { toolsOf } from '../../inspect/anatomy.ts';
+import { labelsIn } from '../trail.ts';
 import type { Graph } from './graph.ts';
 import { EXPECT, type Finding } from './report.ts';
 import { shortestPath } from './search.ts';
@@ -30,11 +30,10 @@ export function demandProperties(flow: AnyStateMachine, properties: Properties):
   const { needsApproval = [], onlyAfter = {}, reachable = [], unreachable = [] } = properties as Properties;
   demand(isRecord(onlyAfter), "`onlyAfter` must be an object, such as { ship: 'charge' }.");
 
-  const machines = machinesIn(flow);
-  const definitions = machines.flatMap((machine) => definitionOf(machine) ?? []);
-  const tools = definitions.flatMap(({ options }) => (options as Options).tools ?? []).map(({ name }) => name);
+  const definitions = machinesIn(flow).flatMap((machine) => definitionOf(machine) ?? []);
+  const tools = definitions.flatMap(toolsOf).map(({ name }) => name);
   const steps = definitions.flatMap(({ kind, name }) => (kind === 'step' ? name : []));
-  const states = machines.flatMap(({ root }) => statesOf(root).slice(1)).map(labelOf);
+  const states = labelsIn(flow);
   const demandKnown = (names: readonly string[], known: string[], what: string): void => {
     for (const name of names) {
       const near = known.filter(

@@ -1,7 +1,7 @@
 import type { Fact, Graph, Node } from './graph.ts';
 
 /** Two sets of reads, a bit for each: those whose key may be unwritten, and those whose key may be written. */
-export interface Flows {
+interface Flows {
   unwritten: bigint;
   written: bigint;
 }

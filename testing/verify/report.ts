@@ -4,6 +4,7 @@ import { sourceOf } from './sample.ts';
 import { MAX_MOVES, type Move } from './search.ts';
 import type { Flaw } from './survey.ts';
 
+/** A property that does not hold, with its counterexample. */
 export interface Violation {
   property: Flaw['property'] | 'keysWritten' | 'scopesExist' | Exclude<keyof Properties, 'given'>;
   message: string;
@@ -13,6 +14,7 @@ export interface Violation {
   test?: string;
 }
 
+/** What `verify` found. It is plain JSON. */
 export interface Report {
   /** Everything was explored, and no property is violated. */
   ok: boolean;
@@ -35,6 +37,7 @@ export interface Finding extends Omit<Violation, 'test'> {
   unset?: string;
 }
 
+/** The assertions that printed tests end with, as source text. */
 export const EXPECT = {
   noError: 'expect(at.error).toBeUndefined()',
   noModelCall: 'expect(at.effects.map(({ kind }) => kind)).not.toContain("model")',
@@ -48,6 +51,7 @@ export const EXPECT = {
       : `expect(at.effects.map(({ name }) => name)).not.toContain(${sourceOf(tool)})`,
 };
 
+/** Writes the finding's test, if it can have one. `samples` is the state that the test starts with. */
 export function violationOf({ expectation, unset, ...violation }: Finding, samples: State): Violation {
   if (!expectation || violation.path.length >= MAX_MOVES) return violation;
   const state = Object.fromEntries(Object.entries(samples).filter(([key]) => key !== unset));

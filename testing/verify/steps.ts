@@ -1,4 +1,5 @@
 import { type AnyActorScope, type AnyMachineSnapshot, type AnyStateMachine, createEmptyActor } from 'xstate';
+import { toolNameOf } from '../../inspect/anatomy.ts';
 import { labelOf } from '../trail.ts';
 import { childOf, type Parent, type Start } from './children.ts';
 import { type Assumed, type Child, GiveUp, type Happening } from './graph.ts';
@@ -114,7 +115,7 @@ export class Steps implements Oracle {
 
   start(start: Start): void {
     const { definition } = this.#parent;
-    const readsInput = !definition || start.src === 'reportCall' || start.src.startsWith('tool ');
+    const readsInput = !definition || start.src === 'reportCall' || toolNameOf(start.src);
     const key = JSON.stringify([start.id, start.src, readsInput && start.input()]);
     const child = this.#children.get(key) ?? childOf(start, this.#parent);
     this.#children.set(key, child);

@@ -1,11 +1,11 @@
 import type { AnyStateMachine, AnyStateNode } from 'xstate';
 import { type Definition, definitionOf, isMachine, nameOf, statesOf } from '../../core/definition.ts';
 import { listed, messageOf } from '../../core/error.ts';
+import { invokedBy, transitionsOf } from '../../inspect/anatomy.ts';
 import { labelOf, leavesOf } from '../trail.ts';
 import type { Parent } from './children.ts';
 import { explore, type Position } from './explore.ts';
 import { components, type Edge, type Fact, GiveUp, type Graph, type Node, WRITES_ANY, worstCase } from './graph.ts';
-import { transitionsOf } from './twin.ts';
 import { UNKNOWN } from './unknown.ts';
 
 /** Something wrong that one machine's own graph shows. */
@@ -146,10 +146,7 @@ function unreachable(machine: AnyStateMachine, facts: Set<Fact>): AnyStateNode[]
   const missed = states.filter(
     (state) => state.parent && state.type !== 'history' && !facts.has(`enter ${labelOf(state)}`),
   );
-  if (definitionOf(machine))
-    return missed.filter(({ invoke }) =>
-      invoke.some(({ src }) => isMachine(machine.implementations.actors[src as string])),
-    );
+  if (definitionOf(machine)) return missed.filter((state) => invokedBy(state).some(isMachine));
   const named = new Set(states.flatMap(transitionsOf).flatMap(({ target = [] }) => target));
   const isOrphan = (state: AnyStateNode): boolean =>
     !missed.includes(state.parent as AnyStateNode) && !statesOf(state).some((inner) => named.has(inner));

@@ -6,7 +6,7 @@ import { firstReads } from './reads.ts';
 import { EXPECT, type Finding } from './report.ts';
 import { shortestPath } from './search.ts';
 
-export interface Needs {
+interface Needs {
   findings: Finding[];
   assumptions: string[];
   /** Samples for the keys that the flow does not surely write, so that a printed test gets past their readers. */

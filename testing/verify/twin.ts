@@ -1,9 +1,12 @@
-import type { AnyActorLogic, AnyEventObject, AnyStateMachine, AnyStateNode, AnyTransitionDefinition } from 'xstate';
+import type { AnyEventObject, AnyStateMachine, AnyStateNode, AnyTransitionDefinition } from 'xstate';
 import { statesOf } from '../../core/definition.ts';
+import { invokedBy, transitionsOf } from '../../inspect/anatomy.ts';
 import type { Start } from './children.ts';
 import type { Pure } from './unknown.ts';
 
+/** Any value in it may be `UNKNOWN`. */
 export type Context = Record<string, unknown>;
+/** What a guard or action is called with. */
 export interface Args {
   context: Context;
   event: AnyEventObject;
@@ -49,12 +52,11 @@ export function twinOf(machine: AnyStateMachine, dialect: Dialect, oracle: Oracl
     if (state.type === 'compound') state.initial.actions = state.initial.actions.map(dialect.action) as never;
     if (state.output !== undefined) state.output = dialect.output(state.output) as never;
     const invokes = state.invoke.splice(0);
+    const logics = invokedBy(state);
     const timers = new Set(state.after.map(({ eventType }) => eventType));
     const start = (args: Args): void => {
       for (const [index, { id, src, input }] of invokes.entries()) {
-        const given = [state.config.invoke].flat()[index]?.src;
-        const logic = (typeof given === 'string' ? machine.implementations.actors[given] : given) as AnyActorLogic;
-        oracle.start({ id, src: src as string, logic, input: () => dialect.input(input, args) });
+        oracle.start({ id, src: src as string, logic: logics[index], input: () => dialect.input(input, args) });
       }
       for (const timer of timers) oracle.startTimer(timer);
     };
@@ -66,8 +68,4 @@ export function twinOf(machine: AnyStateMachine, dialect: Dialect, oracle: Oracl
     state.exit = [...own(state.config.exit), stop] as never;
   }
   return twin;
-}
-
-export function transitionsOf(state: AnyStateNode): AnyTransitionDefinition[] {
-  return [...[...state.transitions.values()].flat(), ...(state.always ?? [])];
 }

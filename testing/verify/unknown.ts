@@ -6,6 +6,7 @@ export const UNKNOWN: object = Object.freeze({ toJSON: () => '\0' });
 /** Spread into an object whose other keys may be anything. */
 export const OPEN: object = { '...': UNKNOWN };
 
+/** A guard, assignment, input or output. */
 export type Pure = (args: never, params: never) => unknown;
 
 const IMPURE = /random|\bDate\b|\bperformance\b/i;

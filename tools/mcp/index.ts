@@ -10,6 +10,7 @@ import { loadSdk } from './sdk.ts';
 
 export type { McpOptions, McpToolSettings };
 
+/** An open connection to a server. */
 export interface McpTools {
   /** The server's tools as they were when it was first reached. */
   tools: Tool[];

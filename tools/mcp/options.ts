@@ -29,4 +29,5 @@ export interface Selection {
   settings?: Readonly<Record<string, McpToolSettings>>;
 }
 
+/** A server, and which of its tools to take. */
 export type McpOptions = (StdioServer | HttpServer) & Selection;

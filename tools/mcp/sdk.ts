@@ -1,5 +1,6 @@
 import { missing } from '../../core/error.ts';
 
+/** The client library, with its schema validator. */
 export type Sdk = typeof import('@modelcontextprotocol/client') &
   typeof import('@modelcontextprotocol/client/validators/ajv');
 
