@@ -41,7 +41,7 @@ test('a thread is a session, which the next message continues', async () => {
   const { say } = client();
   await say('One');
   await say('Two');
-  const { history } = await runner.getSession(sessionIdOf('ann', 't'), { userId: 'ann' });
+  const { history } = await runner.getSession(sessionIdOf('u1', 't'), { userId: 'u1' });
   expect(history.map(({ parts }) => parts[0].text)).toEqual(['One', 'Yes.', 'Two', 'Yes.']);
 });
 

@@ -7,10 +7,10 @@ import { body, caller, contents, refundDesk, says, served } from './kit.ts';
 async function paused(options) {
   const desk = refundDesk();
   const server = await served(desk.flow, options);
-  const ann = server.client();
-  await ann.say('Refund me');
-  const resume = (payload, rest) => server.post(body('Refund me', { resume: ann.entries('resolved', payload) }), rest);
-  return { ...desk, ...server, ...ann, resume };
+  const user = server.client();
+  await user.say('Refund me');
+  const resume = (payload, rest) => server.post(body('Refund me', { resume: user.entries('resolved', payload) }), rest);
+  return { ...desk, ...server, ...user, resume };
 }
 
 const survey = sequence({
@@ -71,13 +71,13 @@ test('arguments can be edited only for the tools that are listed', async () => {
 test('mayApprove keeps an approval for the server to give', async () => {
   const { resume, refunds, runner, chat } = await paused({ mayApprove: async ({ args }) => args.amount < 5 });
   expect((await resume({ approved: true })).status).toBe(403);
-  await runner.resume(sessionIdOf('ann', 't'), { [chat.pendingInterrupts[0].id]: { approved: true } });
+  await runner.resume(sessionIdOf('u1', 't'), { [chat.pendingInterrupts[0].id]: { approved: true } });
   expect(refunds).toEqual([10]);
 });
 
 test('another user cannot approve it, even with the ids of the thread and the interrupt', async () => {
   const { resume, refunds, answer } = await paused();
-  expect((await resume({ approved: true }, { headers: { 'x-user': 'bob' } })).status).toBe(409);
+  expect((await resume({ approved: true }, { headers: { 'x-user': 'u2' } })).status).toBe(409);
   expect(refunds).toEqual([]);
   await answer({ approved: true });
   expect(refunds).toEqual([10]);
@@ -92,7 +92,7 @@ test('cancelling the interrupts with a new message starts a new turn', async () 
 
 test('a client whose interrupt was settled elsewhere can cancel it and go on', async () => {
   const { run, entries, runner, chat } = await paused();
-  await runner.abandon(sessionIdOf('ann', 't'));
+  await runner.abandon(sessionIdOf('u1', 't'));
   const events = await run({ resume: entries('cancelled') });
   expect(events.at(-1).outcome).toEqual({ type: 'cancelled' });
   expect(chat.pendingInterrupts).toEqual([]);
@@ -134,7 +134,7 @@ test('cancelling a question gives the run up, and does not repeat its message', 
   const { say, run, entries } = client();
   await say('Start');
   expect((await run({ resume: entries('cancelled') })).at(-1).outcome).toEqual({ type: 'cancelled' });
-  expect(await runner.getSession(sessionIdOf('ann', 't'))).toMatchObject({ status: 'idle', history: [{}] });
+  expect(await runner.getSession(sessionIdOf('u1', 't'))).toMatchObject({ status: 'idle', history: [{}] });
 });
 
 test('the client can have an interrupted tool run again, but cannot say what it returned', async () => {

@@ -50,13 +50,13 @@ export async function served(flow, options = {}, runnerOptions = {}) {
   const url = `http://127.0.0.1:${server.address().port}/`;
   const init = (text, { headers, ...rest } = {}) => ({
     method: 'POST',
-    headers: { 'content-type': 'application/json', 'x-user': 'ann', ...headers },
+    headers: { 'content-type': 'application/json', 'x-user': 'u1', ...headers },
     body: text,
     ...rest,
   });
 
   /** The real client. Each run gives its events, checked against the protocol's schemas. */
-  function client(userId = 'ann', threadId = 't') {
+  function client(userId = 'u1', threadId = 't') {
     const chat = new HttpAgent({ url, threadId, headers: { 'x-user': userId } });
     const run = async (parameters) => {
       const events = [];

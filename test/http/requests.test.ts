@@ -20,8 +20,8 @@ test('a handler cannot be made without `user`, or with a misspelt option', () =>
 
 test('two users with the same thread id have a conversation each', async () => {
   const { client, model } = await listening();
-  await client('ann').say('My secret');
-  await client('bob').say('Hello');
+  await client('u1').say('My secret');
+  await client('u2').say('Hello');
   expect(model.requests[1].contents).toEqual([{ role: 'user', parts: [{ text: 'Hello' }] }]);
 });
 
@@ -50,7 +50,7 @@ test('history, state, tools and context from the client are not believed', async
   expect(model.requests).toHaveLength(1);
   expect(model.requests[0].contents).toEqual([{ role: 'user', parts: [{ text: 'Hi' }] }]);
   expect(model.requests[0].tools).toEqual([]);
-  expect((await runner.getSession(sessionIdOf('ann', 't'))).state).toEqual({});
+  expect((await runner.getSession(sessionIdOf('u1', 't'))).state).toEqual({});
 });
 
 test.each([

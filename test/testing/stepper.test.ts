@@ -17,8 +17,8 @@ describe('an agent', () => {
 
   test('a model effect holds the real request', () => {
     const history = [{ role: 'user', parts: [{ text: 'Earlier' }] }] as const;
-    const at = given(named('guide', { instruction: 'Serve {who}.' }), 'Hi', { state: { who: 'Aki' }, history });
-    expect(at.effects).toMatchObject([{ kind: 'model', agent: 'guide', request: { instruction: 'Serve Aki.' } }]);
+    const at = given(named('guide', { instruction: 'Serve {who}.' }), 'Hi', { state: { who: 'guests' }, history });
+    expect(at.effects).toMatchObject([{ kind: 'model', agent: 'guide', request: { instruction: 'Serve guests.' } }]);
     expect(at.effects[0].request.contents).toHaveLength(2);
     expect(at.result).toBeUndefined();
   });
