@@ -34,44 +34,36 @@ export function actInput({ lane, turn }: Place): ActInput {
 
 /** The context of users' code. It only collects what the code asks for; `acted` hands that over if the code succeeds. */
 export class Act implements ToolContext {
+  /** Made when it is first read, yet an own property, so that `{ ...context }` keeps it. */
+  static readonly #signal = {
+    enumerable: true,
+    get(this: Act): AbortSignal {
+      return this.#call.signal;
+    },
+  };
   readonly userText: string;
   readonly sessionId: string;
   readonly userId: string | undefined;
   readonly callId: string;
-  readonly #input: ActInput;
+  readonly state: StateAccess;
+  declare readonly signal: AbortSignal;
+  /** The state keys that the code has looked at. */
+  readonly read: Set<string> = new Set();
   readonly #call: ModelCall;
-  readonly #shape: StateShape | undefined;
   readonly #by: Ending['by'];
   readonly #writes: Write[] = [];
   #attachments: Part[] | undefined;
   #ending: Ending | undefined;
-  #state: StateAccess | undefined;
-  #read: Set<string> | undefined;
 
   constructor(input: ActInput, call: ModelCall, shape: StateShape | undefined, by: Ending['by']) {
     this.userText = input.userText;
     this.sessionId = input.sessionId;
     this.userId = input.userId;
     this.callId = input.callId ?? '';
-    this.#input = input;
+    this.state = draftOf(input.state, this.#writes, this.read, shape);
     this.#call = call;
-    this.#shape = shape;
+    Object.defineProperty(this, 'signal', Act.#signal);
     this.#by = by;
-  }
-
-  get signal(): AbortSignal {
-    return this.#call.signal;
-  }
-
-  /** The state keys that the code has looked at. */
-  get read(): Set<string> {
-    this.#read ??= new Set();
-    return this.#read;
-  }
-
-  get state(): StateAccess {
-    this.#state ??= draftOf(this.#input.state, this.#writes, this.read, this.#shape);
-    return this.#state;
   }
 
   readonly end = (

@@ -49,16 +49,19 @@ export function report(place: Place, { index, name, id }: BatchCall, result: Cal
 
   const settled: Settled = { seen: place.seen };
   let widest = -1;
+  let block: Ending | undefined;
   for (const { ending, transfer, event, mistake, error, value } of batch.results as CallResult[]) {
     settled.transfer ??= transfer;
     settled.event ??= event;
     if (mistake) settled.mistake ??= error;
     if (!ending) continue;
-    if (ending.status === 'blocked') turn.progress.blocked = true;
+    const own: Ending = { savesCall: true, ...ending, text: ending.text ?? asText(value) };
+    if (ending.status === 'blocked') block ??= own;
     const reach = place.reach(ending.scope, name);
     if (reach <= widest) continue;
     widest = reach;
-    settled.ending = { savesCall: true, ...ending, text: ending.text ?? asText(value) };
+    settled.ending = own;
   }
+  if (block && settled.ending) settled.ending = { ...block, scope: settled.ending.scope };
   return settled;
 }

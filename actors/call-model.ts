@@ -110,6 +110,7 @@ export function askModel(
       task,
       input,
       (response) => {
+        if (!Array.isArray(response?.parts)) return fail(new Error('generate() has to give { parts }'));
         if (response.usage) turn.addTokens(name, response.usage);
         const fault = faultOf(response, task.name);
         if (fault) return fail(fault, response.usage);

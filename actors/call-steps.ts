@@ -37,11 +37,7 @@ export function checkCall(tool: Tool): Effect<BatchCall, Checked> {
     };
     job.whenReady(() => {
       const parsed = parseArgs(tool, job.input.args);
-      if (isThenable(parsed))
-        parsed.then(
-          (later) => job.attempt(decide, later),
-          (error) => job.fail(error),
-        );
+      if (isThenable(parsed)) parsed.then((later) => job.attempt(decide, later));
       else decide(parsed);
     });
   });

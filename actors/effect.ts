@@ -35,7 +35,7 @@ export function effect<Input, Output>(
     start(snapshot, { self }) {
       const job = new Job<Input, Output>(self, snapshot.input as Input);
       (self as Working)[JOB] = job as Job<never, never>;
-      if (job.place.turn.closed) job.stop();
+      if (job.place.isOver) job.stop();
       job.attempt(start, job);
     },
     transition(snapshot, event, { self }) {

@@ -20,6 +20,8 @@ export interface CallbackUse {
   id: string;
   name: string;
   stateShape?: StateShape;
+  /** It is the first function of its list. */
+  isFirst?: boolean;
   /** For the hooks of an agent. */
   speech?: Speech;
   model?: string;
@@ -75,8 +77,7 @@ export function runCallback(use: CallbackUse): Effect<CallbackInput, CallbackOut
         output.reply = replyFrom(value, use, input);
       }
       place.write(acted.writes ?? []);
-      if (output.reply || ending) delete turn.progress.edits?.[place.path];
-      else if (edits)
+      if (edits)
         turn.progress.edits = {
           ...turn.progress.edits,
           [place.path]: { ...turn.progress.edits?.[place.path], ...edits },
@@ -88,6 +89,8 @@ export function runCallback(use: CallbackUse): Effect<CallbackInput, CallbackOut
       if (input.guards) job.memo = undefined;
       job.done({ ...output, seen: place.seen });
     };
+    // A call that a rule skipped has left its edits behind.
+    if (use.isFirst && hook === 'beforeModel') delete turn.progress.edits?.[place.path];
     if (input.guards) job.memo = 'checking';
     job.whenReady(() => {
       const seesRequest = speech && (hook === 'beforeModel' || hook === 'onModelError');

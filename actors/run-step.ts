@@ -1,3 +1,4 @@
+import { guardrailAgainst } from '../callbacks/hooks.ts';
 import type { StateShape } from '../core/draft.ts';
 import { AgentError, toAgentError } from '../core/error.ts';
 import { frozenJson } from '../core/json.ts';
@@ -88,6 +89,11 @@ export function awaitInput(
         'value' in answer ? parseNow(schema, answer.value, what) : { problem: 'it has no `value`' };
       if (problem) throw new AgentError('invalid_answer', `${what} does not fit: ${problem}.`);
       const reply = dataReply(frozenJson(value, { what, code: 'invalid_answer' }));
+      // The flows around it have let the turn in already, so their guardrails would not be asked again.
+      for (let above = place.up; above; above = above.up) {
+        const rule = guardrailAgainst(above.definition?.options, 'beforeAgent', place.lane.state, reply.text);
+        if (rule) throw new AgentError('invalid_answer', `${what} was refused by the guardrail "${rule.name}".`);
+      }
       return () => {
         place.say({ role: 'model', parts: frozenParts(question), author: place.name });
         if (reply.text) place.say({ role: 'user', parts: reply.parts, author: place.name });

@@ -7,7 +7,7 @@ import type { Tool } from '../tools/tool.ts';
 import { Act, type Acted, type ActInput, actInput, checkActed, performOnce } from './act.ts';
 import { type BatchCall, report, type Settled } from './batch.ts';
 import { type Effect, effect, type Job } from './effect.ts';
-import { andThen, type Task } from './task.ts';
+import { andThen, isThenable, type Task } from './task.ts';
 import type { CallResult } from './turn/ledger.ts';
 
 export type ToolTask = Task<ActInput & { args: Record<string, unknown> }, CallResult>;
@@ -15,9 +15,11 @@ export type ToolTask = Task<ActInput & { args: Record<string, unknown> }, CallRe
 /** The arguments as the tool takes them, or what the model is told about them. */
 export function parseArgs({ name, parameters }: Tool, args: unknown): Parsed<unknown> | PromiseLike<Parsed<unknown>> {
   if (!parameters) return { value: {} };
-  return andThen(parse(parameters, thawed(args)), (parsed) =>
-    parsed.problem ? { problem: `Invalid arguments for "${name}": ${parsed.problem}.` } : parsed,
-  );
+  const explain = (parsed: Parsed<unknown>): Parsed<unknown> =>
+    parsed.problem ? { problem: `Invalid arguments for "${name}": ${parsed.problem}.` } : parsed;
+  const parsed = parse(parameters, thawed(args));
+  // A check that throws, as `new URL` does, has found the arguments invalid.
+  return isThenable(parsed) ? parsed.catch((error) => ({ problem: messageOf(error) })).then(explain) : explain(parsed);
 }
 
 export function toolTask(tool: Tool, agent: string, stateShape: StateShape | undefined): ToolTask {

@@ -32,12 +32,12 @@ export function steer(tool: Tool): Steering {
   return answering(({ name, args }, place) => {
     const { value, problem } = parseNow(tool.parameters as Schema<Record<string, string>>, args, `"${name}"`);
     if (!value) return mistake(`Invalid arguments for "${name}": ${problem}.`);
-    if (tool.control === 'transfer') return { value: `Transferred to ${value.agentName}.`, transfer: value.agentName };
+    const isTaken = place.lane.batchOf(place.path).results.some((result) => result?.event ?? result?.transfer);
+    if (isTaken) return { error: 'Only the first choice of a reply is taken.' };
+    if (tool.control === 'transfer') return { value: { transferredTo: value.agentName }, transfer: value.agentName };
     const event = frozenJson({ ...value, type: name }, { what: `Event "${name}"`, code: 'invalid_output' });
     if (!machineOf(place).can(event))
       return mistake(`"${name}" is not allowed now with these arguments. Choose again.`);
-    const taken = place.lane.batchOf(place.path).results.some((result) => result?.event);
-    if (taken) return { error: 'Only the first choice of a reply is taken.' };
     return {
       value: 'Chosen.',
       event,

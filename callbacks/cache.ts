@@ -25,14 +25,15 @@ export interface Cache {
  */
 export function cache(options: CacheOptions = {}): Cache {
   const store = 'store' in options ? options.store : memoryCache(options);
-  async function cache({ request, model }: Parameters<Cache>[0]): Promise<ReplyInput | undefined> {
+  async function lookUp({ request, model }: Parameters<Cache>[0]): Promise<ReplyInput | undefined> {
     const saved = await store.get(await keyOf(request, model));
     return saved ? { parts: JSON.parse(saved) } : undefined;
   }
   const remember: Cache['remember'] = async (request, model, parts) => {
     await store.set(await keyOf(request, model), JSON.stringify(parts.map(withoutIds)));
   };
-  return Object.assign(cache, { remember });
+  // Its state is named after it, and bundlers rename functions.
+  return Object.assign(Object.defineProperty(lookUp, 'name', { value: 'cache' }), { remember });
 }
 
 function memoryCache({ maxEntries = 1000, ttlMs = 3_600_000 }): CacheStore {

@@ -76,3 +76,22 @@ export const HOOKS = [
 export function entriesOf(callbacks: Callbacks, hook: Hook): AnyEntry[] {
   return [callbacks[hook] ?? []].flat();
 }
+
+/** The first guardrail rule of a hook that objects to a text, asked outside its chart. One that throws objects. */
+export function guardrailAgainst(
+  callbacks: Callbacks | undefined,
+  hook: Hook,
+  state: State,
+  userText: string,
+): Rule | undefined {
+  const objects = ({ when }: Rule): boolean => {
+    try {
+      return when({ state, userText, written: [], tokens: 0 });
+    } catch {
+      return true;
+    }
+  };
+  return entriesOf(callbacks ?? {}, hook).find(
+    (entry): entry is Rule => 'blocks' in entry && entry.blocks === true && objects(entry),
+  );
+}

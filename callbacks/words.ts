@@ -2,6 +2,8 @@ const INVISIBLE = /[\p{Default_Ignorable_Code_Point}\p{Cf}]|[^\P{Cc}\s]/gu;
 const UNSPACED = String.raw`\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}\p{sc=Tibetan}`;
 // Korean has spaces but joins particles to the word before, so a word's end there is no boundary.
 const IN_SPACED_WORD = new RegExp(String.raw`(?![${UNSPACED}\p{sc=Hangul}])[\p{L}\p{N}\p{M}]|\p{sc=Inherited}`, 'uy');
+// These can be part of a word or stand beside it: a zero-width space, and what NFKC makes letters of, as of "™".
+const MAY_SEPARATE = /[\u200b\p{So}\p{No}]/gu;
 const HANGUL = /\p{sc=Hangul}/uy;
 
 /** Text without differences of case, width, spacing or invisible characters. */
@@ -44,8 +46,11 @@ export function wordFinder(words: readonly string[]): (text: string) => boolean 
     }
     return false;
   };
-  // A zero-width space can hide inside a word, or stand between two.
-  return (text) => finds(folded(text)) || (text.includes('\u200b') && finds(folded(text.replaceAll('\u200b', ' '))));
+  return (text) => {
+    if (finds(folded(text))) return true;
+    const spaced = text.replace(MAY_SEPARATE, ' ');
+    return spaced !== text && finds(folded(spaced));
+  };
 }
 
 /** Whether the characters on both sides of position `at` are of one kind. */

@@ -1,7 +1,7 @@
 import { AgentError, listed } from './error.ts';
 import { frozenJson, isRecord, thawed } from './json.ts';
 import { parseNow, type Schema } from './schema.ts';
-import { type State, updateOf, valueAt, type Write } from './state.ts';
+import { keysWhere, outlivesTurn, type State, updateOf, valueAt, type Write, withWrites } from './state.ts';
 
 /** The schema of each state key, as in the `shape` of a zod object. */
 export type StateShape = Readonly<Record<string, Schema>>;
@@ -63,4 +63,18 @@ export function stateValue(key: string, value: unknown, shape?: StateShape): unk
 export function givenWrites(state: State, shape?: StateShape): Write[] {
   if (!isRecord(state)) throw new AgentError('invalid_state', 'State must be an object of keys and values.');
   return Object.keys(state).map((key) => ({ key, value: stateValue(key, state[key], shape), given: true }));
+}
+
+/** The writes that give the keys that are not set their defaults. They yield to a value that lands first. */
+export function defaultWrites(shape: StateShape, state: State): Write[] {
+  return Object.entries(shape).flatMap(([key, schema]): Write[] => {
+    const value =
+      valueAt(state, key) === undefined ? parseNow(schema, undefined, `state key "${key}"`).value : undefined;
+    return value === undefined ? [] : [{ key, value: stateValue(key, value), read: {}, redo: 'keep', given: true }];
+  });
+}
+
+/** State as a caller gets it: their own copy, without `temp:` keys, and with every default that its type promises. */
+export function publicState(state: State, shape?: StateShape): State {
+  return thawed(keysWhere(shape ? withWrites(state, defaultWrites(shape, state)) : state, outlivesTurn));
 }

@@ -45,12 +45,8 @@ export function replyOf(parts: readonly Part[], schema: Schema | undefined): Rep
   const calls: Call[] = [];
   for (const { functionCall } of parts) if (functionCall) calls.push(functionCall as Call);
   if (calls.length || !schema) return { parts, text, calls, output: text };
-  let json: unknown;
-  try {
-    json = JSON.parse(unfenced(text));
-  } catch {
-    return { parts, text, calls, problem: 'It is not JSON' };
-  }
+  const json = jsonIn(text);
+  if (json === undefined) return { parts, text, calls, problem: 'It is not JSON' };
   const { value, problem } = parseNow(schema, json, 'the output');
   return { parts, text, calls, output: value, problem };
 }
@@ -61,7 +57,12 @@ export function withText(parts: readonly Part[], text: string, schema: Schema | 
   return replyOf(frozen([...partsOf(text), ...others]), schema);
 }
 
-function unfenced(text: string): string {
+/** The value of JSON text, in a code fence or not. Nothing if it is not JSON. */
+export function jsonIn(text: string): unknown {
   const bare = text.trim();
-  return bare.startsWith('```') && bare.endsWith('```') ? bare.slice(3, -3).replace(/^json/i, '') : bare;
+  try {
+    return JSON.parse(bare.startsWith('```') && bare.endsWith('```') ? bare.slice(3, -3).replace(/^json/i, '') : bare);
+  } catch {
+    return undefined;
+  }
 }

@@ -71,6 +71,7 @@ export function updateOf(key: string, before: unknown, change: (current: unknown
 
 /** Tries `change` on its own result, and on a value far along the same way, where a cap or a window would show. */
 function actsLikePatch(change: (current: unknown) => unknown, before: unknown, after: unknown): boolean {
+  if (dequal(before, after)) return false;
   if (isRecord(after)) return true;
   const far = Array.isArray(after)
     ? [...Array(1000).fill(after.at(-1)), ...after]

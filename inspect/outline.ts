@@ -159,7 +159,7 @@ function builtInWords({ machine, kind }: Subject, node: AnyStateNode): readonly 
   if (name === 'runningTools' && kind === 'decide') return ['check the choice', 'tools'];
   if (name === 'runningTools' && !toolsOf(definitionOf(machine)).length) return ['transfer', 'tools'];
   if (name === 'checking' && !entriesOf(definitionOf(machine)?.options ?? {}, 'beforeModel').length)
-    return ['who spoke last?', 'choice'];
+    return ['who has the conversation?', 'choice'];
   if (name === 'running' && kind === 'parallel') return ['side by side', 'plain'];
   if (name === 'running' && kind === 'fanOut') {
     const options = definitionOf(machine)?.options as { over: string };

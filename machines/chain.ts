@@ -79,9 +79,13 @@ function grouped(entries: readonly AnyEntry[], what: string): (Rule[] | AnyCallb
   return groups;
 }
 
+const OWN_ACTORS = /^(callModel|summarise|unknownTool|run|execute|checkCall|awaitApproval|reportCall|awaitInput)$/;
+
 function nameOf(entry: AnyCallback | Fallback, hook: Hook): string {
   if (typeof entry !== 'function') return 'callingFallback';
-  return /^\p{L}[\p{L}\p{N}_]*$/u.test(entry.name) && !(entry.name in {}) ? entry.name : hook;
+  return /^\p{L}[\p{L}\p{N}_]*$/u.test(entry.name) && !(entry.name in {}) && !OWN_ACTORS.test(entry.name)
+    ? entry.name
+    : hook;
 }
 
 function ruleEdge<Context extends FlowContext>(chart: Chart, chain: Chain<Context>, rule: Rule, rest: string): Edge {
@@ -136,7 +140,8 @@ function callbackState<Context extends FlowContext>(
 ): Node {
   const { hook, facts, input, endsAt, use } = chain;
   const { stateShape } = chart.definition;
-  const src = chart.actor(name, runCallback({ callback, hook, id, name, stateShape, ...use }));
+  const isFirst = callback === chain.entries.find((entry) => typeof entry === 'function');
+  const src = chart.actor(name, runCallback({ callback, hook, id, name, stateShape, isFirst, ...use }));
   const endings = endsAt ? [{ ...ENDS, target: endsAt }] : [BLOCKS, ENDS];
   const guards = hook === 'beforeAgent' || hook === 'beforeModel';
   return {

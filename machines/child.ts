@@ -59,8 +59,8 @@ export function asConclusion(outcome: Partial<Outcome>): Pick<FlowContext, 'repl
 
 export const takeOutcome: Update = update<FlowContext>('takeOutcome', (step) => {
   const outcome = outcomeOf(step);
-  const { state, written, tokens } = step.place.seen;
-  return { state: outcome.state ?? state, written, tokens, ...asConclusion(outcome) };
+  const { seen } = step.place;
+  return Object.assign(seen, { state: outcome.state ?? seen.state }, asConclusion(outcome));
 });
 
 function onOutcome(name: string, test: (status: Outcome['status'], reaches: boolean) => boolean): Guard {

@@ -2,13 +2,12 @@ import { latestResult } from '../actors/turn/passage.ts';
 import type { Seen } from '../actors/turn/place.ts';
 import { type AgentError, toAgentError } from '../core/error.ts';
 import type { Ending, Scope } from '../core/outcome.ts';
-import type { Reply } from '../core/reply.ts';
+import { jsonIn, type Reply } from '../core/reply.ts';
 import { raiseError } from './actions.ts';
 import { type Edge, type Guard, guard, type Node, type Step, type Update, update } from './chart.ts';
 
 /** What every chart keeps. It is small JSON: the transcript, keys and clients are not in it. */
 export interface FlowContext extends Seen {
-  userText: string;
   /** The latest reply or answer. */
   reply?: Reply;
   ending?: Ending;
@@ -50,7 +49,10 @@ export function endWith({ context, place }: Step<FlowContext>, ending: Ending): 
 
 /** Takes a rewritten answer, be it a reply or that of an ending. */
 export function answerWith({ ending, reply: earlier }: FlowContext, reply: Reply): Partial<FlowContext> {
-  return ending ? { ending: { ...ending, text: reply.text } } : { reply: { ...reply, from: earlier?.from } };
+  if (ending) return { ending: { ...ending, text: reply.text } };
+  // A workflow has no schema, but an answer that was data must not turn into its text.
+  const wasData = earlier?.output !== undefined && typeof earlier.output !== 'string' && reply.output === reply.text;
+  return { reply: { ...reply, output: wasData ? jsonIn(reply.text) : reply.output, from: earlier?.from } };
 }
 
 const takeEnding = update<FlowContext, Report>('takeEnding', (step) => {

@@ -73,7 +73,7 @@ export function fanOut<Each extends AnyStateMachine>(options: FanOutOptions<Each
     const { context, event, place } = step;
     const outcome = outcomeOf(step);
     // Kept in the ledger: in context, every checkpoint would hold all the outputs so far.
-    const output = frozenJson(outcome.output ?? outcome.text ?? null, {
+    const output = frozenJson(outcome.output === undefined ? (outcome.text ?? null) : outcome.output, {
       what: `The output of "${child}"`,
       code: 'invalid_output',
     });

@@ -187,11 +187,7 @@ export function finishFlow<Context extends FlowContext>(chart: Chart, body: Body
     initial,
     context(input, self, definition) {
       const place = enter(self, input, definition);
-      return Object.assign(
-        place.seen,
-        { userText: place.turn.progress.userText },
-        body.context?.(place, input),
-      ) as Context;
+      return Object.assign(place.seen, body.context?.(place, input)) as Context;
     },
     output: ({ context, place }) => (context.error ? undefined : leave(place, context, answer)),
     on: ON_ERROR,

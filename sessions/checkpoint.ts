@@ -1,11 +1,12 @@
-import type { AnyActorRef, AnyEventObject, AnyStateMachine } from 'xstate';
+import type { AnyActorRef, AnyStateMachine } from 'xstate';
 import type { Entry } from '../actors/turn/ledger.ts';
 import { type Progress, Turn, type TurnOptions } from '../actors/turn/turn.ts';
 import { machinesIn, nameOf, statesOf } from '../core/definition.ts';
-import { AgentError, listed } from '../core/error.ts';
+import { AgentError, demand, listed } from '../core/error.ts';
 import { frozen } from '../core/json.ts';
 import type { Pending } from '../core/outcome.ts';
 import type { Stash } from './stash.ts';
+import { type SavedTimer, savedTimers } from './timers.ts';
 
 /** An unfinished run. With the journal of its ledger, it is all that another process needs to go on. */
 export interface Checkpoint {
@@ -13,18 +14,9 @@ export interface Checkpoint {
   charts: Record<string, string>;
   snapshot: unknown;
   /** XState's snapshots leave `after` timers out. */
-  timers: Timer[];
+  timers: SavedTimer[];
   progress: Progress;
   pending: Pending[];
-}
-
-interface Timer {
-  /** Paths of actor ids below the root. */
-  source: string[];
-  target: string[];
-  id: string;
-  event: AnyEventObject;
-  dueAt: number;
 }
 
 /** Call it only between transitions, when no event is on its way. Its large values are references into `stash`. */
@@ -35,14 +27,9 @@ export function capture(
   pending: Pending[],
   stash: Stash,
 ): Checkpoint {
-  const timers = timersOf(root).map(({ source, target, id, event, startedAt, delay }) => ({
-    source: idsOf(source),
-    target: idsOf(target),
-    id,
-    event,
-    dueAt: startedAt + delay,
-  }));
+  const timers = savedTimers(root);
   const { progress } = turn;
+  demandIds(root);
   return {
     charts: digestsOf(flow),
     pending,
@@ -50,24 +37,12 @@ export function capture(
   };
 }
 
-export function timersOf(
-  root: AnyActorRef,
-): ReturnType<AnyActorRef['system']['getSnapshot']>['_scheduledEvents'][string][] {
-  return Object.values(root.system.getSnapshot()._scheduledEvents);
-}
-
-/** Sets the saved timers again. Those that are overdue fire now, before any answer is taken. */
-export function restoreTimers(root: AnyActorRef, timers: readonly Timer[]): void {
-  const find = (ids: string[]): AnyActorRef | undefined =>
-    ids.reduce<AnyActorRef | undefined>((actor, id) => actor?.getSnapshot().children[id], root);
-  const now = Date.now();
-  // Those still ahead go first, so that a transition fired by an overdue one can cancel them.
-  const ahead = timers.filter(({ dueAt }) => dueAt > now);
-  const overdue = timers.filter(({ dueAt }) => dueAt <= now).sort((a, b) => a.dueAt - b.dueAt);
-  for (const { source, target, id, event, dueAt } of [...ahead, ...overdue]) {
-    const [from, to] = [find(source), find(target)];
-    if (from && to && dueAt > now) root.system.scheduler.schedule(from, to, event, dueAt - now, id);
-    else to?.send(event);
+/** `spawnChild` with no id files its child under "undefined", and it would come back as another actor. */
+function demandIds(actor: AnyActorRef): void {
+  for (const [id, child] of Object.entries<AnyActorRef>(actor.getSnapshot().children ?? {})) {
+    if (id !== child.id)
+      demand(false, `"${actor.id}" spawns a child with no id, which cannot be saved. Give spawnChild an \`id\`.`);
+    demandIds(child);
   }
 }
 
@@ -126,8 +101,4 @@ function digest(text: string): string {
   let hash = 0x811c9dc5;
   for (let at = 0; at < text.length; at++) hash = Math.imul(hash ^ text.charCodeAt(at), 0x01000193);
   return (hash >>> 0).toString(36);
-}
-
-function idsOf(actor: AnyActorRef): string[] {
-  return actor._parent ? [...idsOf(actor._parent), actor.id] : [];
 }

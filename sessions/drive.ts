@@ -8,10 +8,11 @@ import type { TurnEvent } from '../core/event.ts';
 import { isRecord } from '../core/json.ts';
 import type { Answer, Outcome, Pending } from '../core/outcome.ts';
 import type { StepInput } from '../machines/child.ts';
-import { type Checkpoint, capture, restoreTimers, timersOf } from './checkpoint.ts';
+import { type Checkpoint, capture } from './checkpoint.ts';
 import type { Watch } from './observer.ts';
 import { foreignActors, isPromise, type Root } from './root.ts';
 import { Stash } from './stash.ts';
+import { holdsRun, restoreTimers, timersOf } from './timers.ts';
 
 /** Where a run came to rest. */
 export type Stop =
@@ -128,11 +129,14 @@ export class Drive implements Host {
   }
 
   setTimeout(fire: () => void, ms: number): Timer {
-    const timer = setTimeout(() => {
-      this.#timers?.delete(timer);
-      fire();
-      this.changed();
-    }, ms);
+    const timer = setTimeout(
+      () => {
+        this.#timers?.delete(timer);
+        fire();
+        this.changed();
+      },
+      Math.max(ms, 0),
+    );
     this.#timers ??= new Set();
     this.#timers.add(timer);
     this.changed();
@@ -151,7 +155,7 @@ export class Drive implements Host {
       ? createActor(machine, { ...options, snapshot: from.checkpoint.snapshot as never })
       : createActor(machine, { ...options, input: inputOf(this.turn) });
     this.#actor = actor;
-    actor.subscribe({ complete: () => this.#guarded(() => this.#end(actor)), error: (error) => this.#fail(error) });
+    actor.subscribe({ complete: () => this.#guarded(() => this.#end(actor)), error: (error) => this.fail(error) });
     if (isMixed) actor.system.inspect(({ type }) => type === '@xstate.snapshot' && this.changed());
     actor.start();
     if (!from) return;
@@ -171,7 +175,7 @@ export class Drive implements Host {
     this.stop({ type: 'ended', outcome: definitionOf(this.#root.machine) ? output : adopt(placeOf(actor), output) });
   }
 
-  #fail(error: unknown): void {
+  fail(error: unknown): void {
     this.stop({ type: 'failed', error: toAgentError(error, 'step_failed', `"${this.#root.name}"`) });
   }
 
@@ -179,7 +183,7 @@ export class Drive implements Host {
     try {
       work();
     } catch (error) {
-      this.#fail(error);
+      this.fail(error);
     }
   }
 
@@ -214,11 +218,8 @@ export class Drive implements Host {
     const actor = this.#actor as AnyActorRef;
     for (const job of this.turn.jobs) if (!job.waiting) return;
     if (this.turn.closed) return;
-    const waits = [...this.turn.jobs].map(({ path }) => `${path}/`);
-    // A timer over a wait is its deadline, and is checked on resuming. Any other is work still to come.
-    const isDeadline = (source: AnyActorRef): boolean =>
-      waits.some((path) => path.startsWith(`${placeOf(source).path}/`));
-    if (!timersOf(actor).every(({ source }) => isDeadline(source))) return;
+    const waits = [...this.turn.jobs].map(({ place }) => place.actor);
+    if (timersOf(actor).some((timer) => holdsRun(timer, waits))) return;
     const foreign = foreignActors(actor);
     if (foreign.some(isPromise)) return;
     if (waits.length) this.stop({ type: 'paused', checkpoint: this.#capture() });

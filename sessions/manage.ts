@@ -1,15 +1,16 @@
 import { definitionOf } from '../core/definition.ts';
-import { givenWrites } from '../core/draft.ts';
+import { givenWrites, publicState } from '../core/draft.ts';
 import { AgentError } from '../core/error.ts';
 import { importedHistory } from '../core/history.ts';
 import { thawed } from '../core/json.ts';
 import type { Message } from '../core/message.ts';
 import type { Pending } from '../core/outcome.ts';
-import { keysWhere, NO_STATE, outlivesTurn, type State, withWrites } from '../core/state.ts';
+import { NO_STATE, type State, withWrites } from '../core/state.ts';
 import { asAfter, decode, encode, ownState, publicMessage, sharedChange, stateOf } from './format.ts';
+import { checkedId } from './id.ts';
 import { abandonRun, type Setup, unfinishedTurn } from './session-turn.ts';
 import type { SessionHead, StoredSession } from './store.ts';
-import { type Access, type Opening, storeFailed, Writer } from './writer.ts';
+import { holding, storeFailed, type Writer } from './writer.ts';
 
 export interface SessionInfo {
   id: string;
@@ -59,16 +60,6 @@ export interface Sessions<S = State> {
   abandon(sessionId: string, as?: AsUser): Promise<void>;
 }
 
-const MAX_ID_LENGTH = 256;
-
-export function checkedId(id: string, what: string): string {
-  if (typeof id === 'string' && id && id.length <= MAX_ID_LENGTH && !/[\p{Cc}\p{Cs}]/u.test(id)) return id;
-  throw new AgentError(
-    'invalid_input',
-    `A ${what} is a string of 1 to ${MAX_ID_LENGTH} characters, none of them control characters.`,
-  );
-}
-
 export function demandOwner(stored: StoredSession, as: AsUser): void {
   if (!('userId' in as) || as.userId === stored.userId) return;
   throw new AgentError(
@@ -83,23 +74,6 @@ export function demandSession(id: string, stored: StoredSession | undefined, as:
   return stored;
 }
 
-/** Does `work` as the one writer of a session. */
-export async function holding<T>(
-  access: Access,
-  id: string,
-  opening: Opening,
-  work: (writer: Writer) => Promise<T>,
-): Promise<T> {
-  const writer = new Writer(access, checkedId(id, 'sessionId'));
-  await writer.open(opening);
-  try {
-    return await work(writer);
-  } finally {
-    const closing = writer.close();
-    if (closing) await closing;
-  }
-}
-
 /** All that a runner does with sessions besides running turns. */
 export function sessionsOf(setup: Setup): Sessions {
   const { store } = setup;
@@ -112,9 +86,9 @@ export function sessionsOf(setup: Setup): Sessions {
     demandOwner(stored, as);
     const data = decode(stored);
     const turn = unfinishedTurn(stored, data);
-    const state = keysWhere(turn?.state ?? stateOf(stored, data), outlivesTurn);
+    const state = publicState(turn?.state ?? stateOf(stored, data), definitionOf(setup.root.machine)?.stateShape);
     const history = stored.history.map(publicMessage).concat(turn?.messages ?? []);
-    return { ...infoOf(stored), ...thawed({ state, history, pending: data.run?.pending ?? [] }) };
+    return { ...infoOf(stored), state, ...thawed({ history, pending: data.run?.pending ?? [] }) };
   }
 
   async function create(
@@ -128,7 +102,12 @@ export function sessionsOf(setup: Setup): Sessions {
         throw new AgentError('session_exists', `Session "${id}" exists already. Use another id, or delete it first.`);
     };
     // With no lease, the session comes into being whole, in one write.
-    await holding({ store, leaseMs: 0 }, id, { admit, userId }, (writer) => writer.write(change, 'idle', true));
+    await holding({ store, leaseMs: 0 }, id, { admit, userId }, (writer) => writer.write(change, 'idle', true)).catch(
+      async (error: AgentError) => {
+        if (error.code === 'stale_writer') admit(await read(id));
+        throw error;
+      },
+    );
     return (await getSession(id)) as Session;
   }
 
@@ -171,7 +150,10 @@ export function sessionsOf(setup: Setup): Sessions {
       await holding(setup, id, { admit }, () => store.delete(id).catch(storeFailed));
     },
 
-    abandon: (id, as = {}) => holding(setup, id, { admit: (stored) => void demandSession(id, stored, as) }, abandonRun),
+    abandon: (id, as = {}) =>
+      holding(setup, id, { admit: (stored) => void demandSession(id, stored, as) }, (writer) =>
+        abandonRun(setup, writer),
+      ),
   };
 }
 

@@ -1,5 +1,7 @@
+import type { AnyStateMachine } from 'xstate';
 import type { Perform, Turn } from '../actors/turn/turn.ts';
-import { demandOptions } from '../core/definition.ts';
+import { guardrailAgainst } from '../callbacks/hooks.ts';
+import { definitionOf, demandOptions, machinesIn } from '../core/definition.ts';
 import { type AgentError, demandCount } from '../core/error.ts';
 import type { TurnEvent } from '../core/event.ts';
 import { thawed } from '../core/json.ts';
@@ -47,13 +49,14 @@ export function watchOf(
 }
 
 /** Makes a turn that is over fit for the history: closes its calls, and decides what of it later turns may see. */
-export function wrapUp(turn: Turn, stop: Stop): Stop {
+export function wrapUp(turn: Turn, flow: AnyStateMachine, stop: Stop): Stop {
   if (stop.type === 'paused' || stop.type === 'refused') return stop;
   const error = turn.closeCalls();
   if (stop.type === 'failed') {
-    withhold(turn, stop.error);
+    withhold(turn, flow, stop.error);
     return stop;
   }
+  turn.withheld = turn.progress.refused === true && !ranTools(turn);
   turn.dropsWrites = stop.outcome.status === 'blocked';
   return error ? { type: 'failed', error } : stop;
 }
@@ -62,12 +65,21 @@ export function wrapUp(turn: Turn, stop: Stop): Stop {
  * For a turn that did not end. Its message is left out of later requests if the guardrails had not passed it, or if
  * the provider refused it and so would refuse every later turn. The work of tools stays visible where it can.
  */
-export function withhold(turn: Turn, error?: AgentError): void {
-  const { usage, memos = {}, blocked } = turn.progress;
-  const ranTools = turn.ledger.root.messages.some(({ parts }) => parts[0]?.functionResponse);
-  const refused = error?.code === 'callback_failed' || error?.code === 'filtered' || error?.status === 400;
-  turn.withheld = Object.values(memos).includes('checking') || (!ranTools && (refused || usage.modelCalls === 0));
+export function withhold(turn: Turn, flow: AnyStateMachine, error?: AgentError): void {
+  const { usage, memos = {}, blocked, refused } = turn.progress;
+  const isRefused = refused || error?.code === 'callback_failed' || error?.code === 'filtered' || error?.status === 400;
+  // The turn may have stopped before it came to the guardrail.
+  const wouldBlock = (inner: AnyStateMachine): boolean =>
+    (['beforeAgent', 'beforeModel'] as const).some((hook) =>
+      guardrailAgainst(definitionOf(inner)?.options, hook, turn.state, turn.progress.userText),
+    );
+  const isUnchecked = Object.values(memos).includes('checking') || machinesIn(flow).some(wouldBlock);
+  turn.withheld = isUnchecked || (!ranTools(turn) && (isRefused || usage.modelCalls === 0));
   turn.dropsWrites = blocked === true;
+}
+
+function ranTools({ ledger }: Turn): boolean {
+  return ledger.root.messages.some(({ parts }) => parts[0]?.functionResponse);
 }
 
 /** The result of a turn, or its error with the partial result. */

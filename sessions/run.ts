@@ -62,5 +62,5 @@ async function once(
   beginTurn(turn, userParts(message));
   const watch = watchOf(options, root, turn, listener);
   const stop = await new Drive(root, turn, { signal, watch, perform, streams: listener !== undefined }).run();
-  return deliver(turn, wrapUp(turn, stop), watch);
+  return deliver(turn, wrapUp(turn, flow, stop), watch);
 }

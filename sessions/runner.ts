@@ -7,7 +7,8 @@ import type { UserMessage } from '../core/message.ts';
 import type { Answer, Result } from '../core/outcome.ts';
 import type { State } from '../core/state.ts';
 import type { StateOf } from '../machines/flow.ts';
-import { type AsUser, checkedId, demandOwner, demandSession, holding, type Sessions, sessionsOf } from './manage.ts';
+import { checkedId } from './id.ts';
+import { type AsUser, demandOwner, demandSession, type Sessions, sessionsOf } from './manage.ts';
 import { type Listener, limitsOf, SETTINGS, type Settings } from './play.ts';
 import { rootOf } from './root.ts';
 import type { ResultOf, StreamOf } from './run.ts';
@@ -15,7 +16,7 @@ import { newTurn, resumeTurn, type Setup } from './session-turn.ts';
 import type { Store, StoredSession } from './store.ts';
 import { memoryStore } from './stores/memory.ts';
 import { streamOf } from './stream.ts';
-import type { Access } from './writer.ts';
+import { type Access, holding } from './writer.ts';
 
 export interface RunnerOptions extends Settings {
   /** With a store, every step is saved, and a run survives its process. Default: the runner's own memory. */

@@ -1,4 +1,3 @@
-import { STOPPED } from '../actors/turn/join.ts';
 import { beginTurn } from '../actors/turn/passage.ts';
 import { Turn, type TurnOptions } from '../actors/turn/turn.ts';
 import { AgentError, listed } from '../core/error.ts';
@@ -29,8 +28,6 @@ export interface Caller {
   listener?: Listener;
 }
 
-const DECLINED = 'The call was declined: the user went on without approving it. It was not run.';
-
 /** Starts a turn. A run that was paused or interrupted is closed first, and its waits are void. */
 export function newTurn(
   setup: Setup,
@@ -41,7 +38,7 @@ export function newTurn(
 ): Promise<Result> {
   const data = decode(writer.stored);
   if (data.run) {
-    return abandonRun(writer)
+    return abandonRun(setup, writer)
       .then(() => writer.reread())
       .then(() => newTurn(setup, writer, parts, writes, caller));
   }
@@ -82,17 +79,17 @@ export function resumeTurn(
 }
 
 /** Ends the session's unfinished run, whatever chart saved it. What it has said and done stays in the history. */
-export async function abandonRun(writer: Writer): Promise<void> {
+export async function abandonRun({ root }: Setup, writer: Writer): Promise<void> {
   const data = decode(writer.stored);
   const turn = writer.stored && unfinishedTurn(writer.stored, data);
   if (!turn) return;
-  const neverRan = writer.stored?.status === 'paused' && data.run?.pending.every(({ kind }) => kind === 'approval');
-  turn.closeCalls(neverRan ? DECLINED : STOPPED);
-  withhold(turn);
-  await writer.write(
-    changeOf(turn, true, () => {}),
-    'idle',
-  );
+  let conflict = turn.closeCalls(data.run?.pending.flatMap((wait) => (wait.kind === 'approval' ? wait.callId : [])));
+  withhold(turn, root.machine);
+  const change = changeOf(turn, true, (error) => {
+    conflict = error;
+  });
+  await writer.write(change, 'idle');
+  if (conflict) throw conflict;
 }
 
 export function unfinishedTurn(stored: StoredSession, data: SessionData, limits?: Limits): Turn | undefined {
@@ -139,7 +136,7 @@ async function play(
   });
   writer.onLost = (error) => drive.stop({ type: 'refused', error });
 
-  let stop: Stop = wrapUp(turn, await drive.run(from));
+  let stop: Stop = wrapUp(turn, root.machine, await drive.run(from));
   const conflicted = (error: AgentError): void => {
     if (stop.type === 'ended') stop = { type: 'failed', error };
   };

@@ -2,6 +2,7 @@ import { newId, SETTLED } from '../actors/turn/turn.ts';
 import { AgentError, toAgentError } from '../core/error.ts';
 import { cancelled } from './drive.ts';
 import { NO_DATA } from './format.ts';
+import { checkedId } from './id.ts';
 import type { Change, SessionHead, Store, StoredSession } from './store.ts';
 
 export interface Access {
@@ -22,6 +23,9 @@ export interface Opening {
 
 /** The writers that wait for each session that is in use. */
 const queues = new WeakMap<Store, Map<string, (() => void)[]>>();
+
+/** How long a cancelled turn waits for a slow store. Its last write then goes on behind it, ahead of the next turn. */
+const CANCEL_GRACE_MS = 250;
 
 export function storeFailed(error: unknown): never {
   throw toAgentError(error, 'store_failed', 'The store');
@@ -142,6 +146,41 @@ export class Writer {
     const next = this.#queue.get(this.id)?.shift();
     if (next) next();
     else this.#queue.delete(this.id);
+  }
+}
+
+/** Does `work` as the one writer of a session. */
+export function holding<T>(
+  access: Access,
+  id: string,
+  opening: Opening,
+  work: (writer: Writer) => Promise<T>,
+): Promise<T> {
+  const { signal } = opening;
+  const held = hold(access, id, opening, work);
+  if (!signal || !access.leaseMs) return held;
+  return new Promise((resolve, reject) => {
+    let timer: ReturnType<typeof setTimeout> | undefined;
+    const abort = (): void => {
+      timer = setTimeout(reject, CANCEL_GRACE_MS, cancelled(signal));
+    };
+    signal.addEventListener('abort', abort);
+    held.then(resolve, reject).finally(() => {
+      clearTimeout(timer);
+      signal.removeEventListener('abort', abort);
+    });
+  });
+}
+
+async function hold<T>(access: Access, id: string, opening: Opening, work: (writer: Writer) => Promise<T>): Promise<T> {
+  const writer = new Writer(access, checkedId(id, 'sessionId'));
+  await writer.open(opening);
+  try {
+    if (opening.signal?.aborted) throw cancelled(opening.signal);
+    return await work(writer);
+  } finally {
+    const closing = writer.close();
+    if (closing) await closing;
   }
 }
 

@@ -1,5 +1,8 @@
 import * as z from 'zod';
+import type { Message } from '../core/message.ts';
 import { declared, type Tool } from './tool.ts';
+
+const NAME = 'transfer_to_agent';
 
 export interface Target {
   name: string;
@@ -10,9 +13,15 @@ export interface Target {
 export function transferTool(targets: readonly Target[]): Tool {
   const choices = targets.map(({ name, description }) => (description ? `- ${name}: ${description}` : `- ${name}`));
   return declared({
-    name: 'transfer_to_agent',
+    name: NAME,
     description: `Hands the conversation to the agent that is better suited to it:\n${choices.join('\n')}`,
     parameters: z.object({ agentName: z.enum(targets.map(({ name }) => name)) }),
     control: 'transfer',
   });
+}
+
+/** The agent that a batch's responses say the conversation went to. */
+export function transferIn({ parts }: Message): string | undefined {
+  const done = parts.find(({ functionResponse: call }) => call?.name === NAME && call.response.transferredTo);
+  return done?.functionResponse?.response.transferredTo as string | undefined;
 }

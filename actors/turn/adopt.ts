@@ -1,6 +1,6 @@
 import { frozenJson, isRecord } from '../../core/json.ts';
 import { asText, textOf } from '../../core/message.ts';
-import type { Outcome } from '../../core/outcome.ts';
+import { type Outcome, SCOPES, type Scope } from '../../core/outcome.ts';
 import { frozenParts } from './passage.ts';
 import type { Place } from './place.ts';
 import { findLatest } from './view.ts';
@@ -12,8 +12,9 @@ const OUTCOME_KEYS = ['status', 'text', 'output', 'state', 'endedBy', 'ends', 't
  * any other value as its answer, or nothing for the latest answer.
  */
 export function readOutput(raw: unknown): Partial<Outcome> {
-  if (!isRecord(raw) || !(typeof raw.text === 'string' || 'ends' in raw || 'output' in raw)) return { output: raw };
-  return raw;
+  if (!isRecord(raw)) return { output: raw };
+  const endsIsOurs = raw.ends === undefined || SCOPES.includes(raw.ends as Scope);
+  return endsIsOurs && (typeof raw.text === 'string' || 'ends' in raw || 'output' in raw) ? raw : { output: raw };
 }
 
 export function statusOf({ status, ends }: Partial<Outcome>): Outcome['status'] {
@@ -26,7 +27,7 @@ export function adopt(place: Place, raw: unknown): Outcome {
   const conflict = place.join();
   if (conflict) throw conflict;
   const value = frozenJson(raw, { what: `The output of "${name}"`, code: 'invalid_output' });
-  const given = readOutput(value);
+  const given: Partial<Outcome> = readOutput(raw) === raw ? (value as object) : { output: value };
   const latest = findLatest(
     [],
     lane,

@@ -39,6 +39,9 @@ export class Lane {
   readonly id: string;
   readonly parent: Lane | undefined;
   readonly isolated: boolean;
+  readonly local: State | undefined;
+  /** How many of its parent's messages it sees. */
+  readonly base: number;
   readonly messages: Message[] = [];
   readonly writes: Write[] = [];
   state: State;
@@ -52,11 +55,13 @@ export class Lane {
   /** By the name of the agent. */
   views: Map<string, View> | undefined;
 
-  constructor(id: string, state: State, parent?: Lane, isolated = false) {
+  constructor(id: string, state: State, parent?: Lane, fork?: Fork) {
     this.id = id;
     this.state = state;
     this.parent = parent;
-    this.isolated = isolated;
+    this.isolated = fork?.isolated ?? false;
+    this.local = fork?.local;
+    this.base = parent?.messages.length ?? 0;
     this.written = parent?.written ?? [];
   }
 
@@ -114,7 +119,7 @@ export class Ledger {
         break;
       case 'fork': {
         const state = entry.local ? Object.freeze({ ...lane.state, ...entry.local }) : lane.state;
-        const child = new Lane(entry.id, state, lane, entry.isolated);
+        const child = new Lane(entry.id, state, lane, entry);
         lane.children ??= new Map();
         lane.children.set(entry.id, child);
         this.#lanes ??= new Map();

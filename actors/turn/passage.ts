@@ -1,12 +1,12 @@
 import type { AnyActorRef } from 'xstate';
 import type { Definition } from '../../core/definition.ts';
-import { givenWrites, type StateShape, stateValue } from '../../core/draft.ts';
+import { defaultWrites, givenWrites, stateValue } from '../../core/draft.ts';
 import { importedHistory, userParts, userTextOf } from '../../core/history.ts';
 import { asText, type Message, textOf, type UserMessage } from '../../core/message.ts';
 import type { Ending, Outcome } from '../../core/outcome.ts';
 import type { Reply } from '../../core/reply.ts';
-import { parseNow } from '../../core/schema.ts';
-import { type State, valueAt, type Write, withWrites } from '../../core/state.ts';
+import { type State, withWrites } from '../../core/state.ts';
+import { release } from './hand-written.ts';
 import { findPlace, Place } from './place.ts';
 import { Turn } from './turn.ts';
 import { findLatest, isPrivate } from './view.ts';
@@ -32,10 +32,10 @@ export function beginTurn(turn: Turn, parts: Message['parts']): void {
 
 /** Joins the turn around `self`. An outermost machine with no runner starts a fresh one. */
 export function enter(self: AnyActorRef, input: FlowInput | undefined, definition: Definition): Place {
+  const up = self._parent && findPlace(self._parent);
+  if (up && !up.definition) up.fork(self.id);
   let place = findPlace(self);
   if (place && !place.standsAlone) {
-    // An earlier run of the same state may have been stopped with calls open.
-    place.join();
     if (place.up && input?.message !== undefined) prompt(place, input.message);
     if (place.up && input?.state) place.write(givenWrites(input.state, place.stateShape));
   } else {
@@ -45,8 +45,10 @@ export function enter(self: AnyActorRef, input: FlowInput | undefined, definitio
     if (input?.message !== undefined) beginTurn(place.turn, userParts(input.message));
   }
   const { stateShape, kind } = definition;
-  if (stateShape && stateShape !== place.up?.stateShape) place.write(defaults(stateShape, place.lane.state));
+  if (stateShape && stateShape !== place.up?.stateShape) place.write(defaultWrites(stateShape, place.lane.state));
   place.turn.step();
+  // A parent that starts it again whenever it ends would otherwise never let the turn be stopped.
+  if (place.turn.closed) self._parent?.send({ type: 'xstate.stop' });
   place.emit({ type: 'step-start', kind });
   return place;
 }
@@ -62,16 +64,6 @@ export function prompt(place: Place, message: UserMessage): void {
     (typeof message === 'string' || known.parts.length === parts.length);
   if (isSame(latest) || (!isPrivate(lane) && isSame(turn.ledger.root.messages[0]))) return;
   place.say({ role: 'user', parts, author: place.name });
-}
-
-function defaults(shape: StateShape, state: State): Write[] {
-  return Object.entries(shape).flatMap(([key, schema]) => {
-    const value =
-      valueAt(state, key) === undefined ? parseNow(schema, undefined, `state key "${key}"`).value : undefined;
-    return value === undefined
-      ? []
-      : [{ key, value: stateValue(key, value), read: {}, redo: 'keep' as const, given: true }];
-  });
 }
 
 /** What a machine has come to when it reaches a final state. */
@@ -95,6 +87,10 @@ export function leave(place: Place, conclusion: Conclusion, options: AnswerOptio
   if (ending) outcome = ended(place, ending, state);
   else if (transfer) outcome = { status: 'answered', text: '', state, endedBy: { agent: place.name }, transfer };
   else outcome = answered(place, reply ?? { parts: [], text: '', calls: [] }, state, options);
+  if (place.up && !place.up.definition) {
+    const conflict = release(place);
+    if (conflict) throw conflict;
+  }
   place.emit({ type: 'step-end', status: outcome.status });
   if (!place.standsAlone) return outcome;
   // With no runner, the outermost machine's output is the result of the turn.

@@ -6,6 +6,7 @@ import type { TurnEventBody } from '../../core/event.ts';
 import type { Message } from '../../core/message.ts';
 import type { Scope } from '../../core/outcome.ts';
 import type { State, Write } from '../../core/state.ts';
+import { watchEnds } from './hand-written.ts';
 import { join, land } from './join.ts';
 import type { Fork, Lane } from './ledger.ts';
 import { Turn } from './turn.ts';
@@ -13,6 +14,7 @@ import { Turn } from './turn.ts';
 /** What a machine keeps in context of the turn around it. Effects send it again whenever it may have changed. */
 export interface Seen {
   state: State;
+  userText: string;
   written: readonly string[];
   tokens: number;
 }
@@ -35,6 +37,8 @@ export class Place {
   readonly stateShape: StateShape | undefined;
   /** Its text must not reach the caller: output rules above it have yet to see it. */
   readonly muted: boolean;
+  /** A hand-written parent is done with it. */
+  released = false;
 
   constructor(turn: Turn, actor: AnyActorRef, up: Place | undefined, definition: Definition | undefined) {
     this.turn = turn;
@@ -45,12 +49,20 @@ export class Place {
     this.path = up ? `${up.path}/${actor.id}` : actor.id;
     this.lane = up ? (up.lane.children?.get(this.path) ?? up.lane) : turn.ledger.root;
     this.stateShape = this.definition?.stateShape ?? up?.stateShape;
+    if (!up) turn.stateShape = this.stateShape;
     this.muted = up !== undefined && (up.muted || up.definition?.checksText === true);
     (actor as PlacedActor)[PLACE] = this;
+    if (!definition) watchEnds(actor, (ended) => (ended as PlacedActor)[PLACE]);
+  }
+
+  /** Nothing may start here any more. */
+  get isOver(): boolean {
+    return this.released || (this.up ? this.up.isOver : this.turn.closed);
   }
 
   get seen(): Seen {
-    return { state: this.lane.state, written: this.lane.written, tokens: this.turn.progress.usage.totalTokens };
+    const { userText, usage } = this.turn.progress;
+    return { state: this.lane.state, userText, written: this.lane.written, tokens: usage.totalTokens };
   }
 
   /** It is the outermost machine of a turn that no runner owns. */

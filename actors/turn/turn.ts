@@ -1,11 +1,11 @@
+import { publicState, type StateShape } from '../../core/draft.ts';
 import { AgentError } from '../../core/error.ts';
 import type { TurnEvent } from '../../core/event.ts';
-import { thawed } from '../../core/json.ts';
 import { DEFAULT_LIMITS, type Limits } from '../../core/limits.ts';
 import type { Message } from '../../core/message.ts';
 import type { ModelCall, ModelRequest, TokenUsage } from '../../core/model.ts';
 import type { AgentUsage, PartialResult, Usage } from '../../core/outcome.ts';
-import { keysWhere, outlivesTurn, type State } from '../../core/state.ts';
+import type { State } from '../../core/state.ts';
 import type { Job } from '../effect.ts';
 import type { Task } from '../task.ts';
 import { join } from './join.ts';
@@ -19,6 +19,8 @@ export interface Host {
   saves?: boolean;
   /** Told when a job ends or starts to wait. A host without it cannot pause. */
   changed?(): void;
+  /** Ends the turn with an error that no machine may catch. */
+  fail?(error: AgentError): void;
   /** Runs tasks elsewhere, and owns their timeouts. Rejecting with `unknown_outcome` asks the user what happened. */
   perform?: Perform;
   /** Wraps each task, to watch it. */
@@ -44,6 +46,8 @@ export interface Progress {
   steps: number;
   /** A guardrail has fired, even if a parent went on. */
   blocked?: boolean;
+  /** A rule or callback has thrown, and a hand-written parent may have gone on. */
+  refused?: boolean;
   /** What jobs have to remember over a restart, by path. */
   memos?: Record<string, Memo>;
   /** Callbacks' changes to each agent's next request, by path. */
@@ -82,6 +86,10 @@ export class Turn {
   withheld = false;
   /** It ended as blocked. */
   dropsWrites = false;
+  /** A conflict that no machine was there to fail with. */
+  conflict: AgentError | undefined;
+  /** That of the root. */
+  stateShape: StateShape | undefined;
 
   constructor({ state, history, progress, limits, host, sessionId, userId }: TurnOptions) {
     this.ledger = new Ledger(state);
@@ -98,7 +106,9 @@ export class Turn {
   step(): void {
     if (++this.progress.steps <= this.limits.steps) return;
     const problem = `The turn has started ${this.limits.steps} steps and has not ended`;
-    throw new AgentError('limit_exceeded', `${problem}. Look for a cycle, or raise limits.steps.`);
+    const error = new AgentError('limit_exceeded', `${problem}. Look for a cycle, or raise limits.steps.`);
+    if (!this.host.fail) throw error;
+    this.host.fail(error);
   }
 
   count(agent: string, what: 'modelCalls' | 'skippedModelCalls', by = 1): void {
@@ -124,9 +134,9 @@ export class Turn {
   }
 
   /** Gives each open call a response and joins each open branch. Gives the first conflict. */
-  closeCalls(unfinished?: string): AgentError | undefined {
+  closeCalls(declined?: readonly string[]): AgentError | undefined {
     const { root } = this.ledger;
-    return root.batches || root.children ? join(this.ledger, root, '', unfinished) : undefined;
+    return (root.batches || root.children ? join(this.ledger, root, '', declined) : undefined) ?? this.conflict;
   }
 
   /** The state that the turn leaves. A blocked turn leaves it as it was. */
@@ -144,7 +154,7 @@ export class Turn {
 
   /** What the turn has done so far, as the caller's own copy. */
   report(): PartialResult {
-    const state = thawed(keysWhere(this.state, outlivesTurn));
+    const state = publicState(this.state, this.stateShape);
     return {
       state,
       usage: this.progress.usage,

@@ -78,13 +78,13 @@ function historyView(history: readonly Message[], agent: string): View {
   return catchUp(view, history, agent);
 }
 
-function laneView(lane: Lane, agent: string): View {
-  let view = lane.views?.get(agent);
-  if (!view) {
-    view = viewAfter(lane.parent && !lane.isolated ? laneView(lane.parent, agent) : undefined);
-    // Most turns are over before a kept view would pay for its memory.
-    if (lane.messages.length > 4) lane.views = (lane.views ?? new Map()).set(agent, view);
-  }
+function laneView(lane: Lane, agent: string, upTo = lane.messages.length): View {
+  const start = (): View =>
+    viewAfter(lane.parent && !lane.isolated ? laneView(lane.parent, agent, lane.base) : undefined);
+  if (upTo < lane.messages.length) return catchUp(start(), lane.messages.slice(0, upTo), agent);
+  const view = lane.views?.get(agent) ?? start();
+  // Most turns are over before a kept view would pay for its memory.
+  if (upTo > 4 && !view.read) lane.views = (lane.views ?? new Map()).set(agent, view);
   return catchUp(view, lane.messages, agent);
 }
 

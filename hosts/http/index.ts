@@ -3,7 +3,7 @@ import type { AnyStateMachine } from 'xstate';
 import { demandOptions } from '../../core/definition.ts';
 import { AgentError, demand, demandCount } from '../../core/error.ts';
 import type { Result } from '../../core/outcome.ts';
-import { checkedId } from '../../sessions/manage.ts';
+import { checkedId } from '../../sessions/id.ts';
 import type { Runner } from '../../sessions/runner.ts';
 import { failureOf, refusal } from './failure.ts';
 import { type Input, inputOf } from './input.ts';

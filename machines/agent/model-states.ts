@@ -146,7 +146,8 @@ export function addModelStates(
       invoke: {
         src: chart.actor('summarise', summarise),
         input: modelInput,
-        onDone: [{ target: callingModel, updates: [takeSummary] }],
+        // The request has changed, so `beforeModel` sees it again.
+        onDone: [{ target: checking, updates: [takeSummary] }],
         onError: [...onError, ...recover, giveUp],
       },
     });

@@ -182,7 +182,7 @@ export function toolCall(tool: Tool, task: ToolTask, agent: Chart): AnyStateMach
       const place = placeFor(self, definition);
       return {
         ...place.seen,
-        userText: place.turn.progress.userText,
+
         call: call ?? { id: '', name: tool.name, args: {}, index: 0 },
       };
     },

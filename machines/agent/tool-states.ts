@@ -3,6 +3,7 @@ import { type BatchCall, openBatch, type Settled } from '../../actors/batch.ts';
 import { runTool, toolTask } from '../../actors/run-tool.ts';
 import { refuseCall, steer } from '../../actors/steer.ts';
 import { leave } from '../../actors/turn/passage.ts';
+import { entriesOf } from '../../callbacks/hooks.ts';
 import { AgentError } from '../../core/error.ts';
 import type { Reply } from '../../core/reply.ts';
 import type { Tool } from '../../tools/tool.ts';
@@ -33,9 +34,11 @@ function needsMachine(tool: Tool, options: AgentOptions<unknown>): boolean {
 export function startCalls(chart: Chart, options: AgentOptions<unknown>): Update {
   const machines = new Set(options.tools?.filter((tool) => needsMachine(tool, options)).map(({ name }) => name));
   const { definition } = chart;
+  // `afterAgent` sees only the answer, so it cannot pass the text that comes with calls.
+  const isQuiet = definition.kind === 'decide' || entriesOf(options, 'afterAgent').length > 0;
   return update<AgentContext>('startCalls', ({ context, place, spawn }) => {
     const reply = context.reply as Reply;
-    openBatch(place, reply, definition.kind === 'decide');
+    openBatch(place, reply, isQuiet);
     for (const [index, { id: callId, name, args }] of reply.calls.entries()) {
       const known = actorName(name) in definition.implementations.actors;
       const id = `${known ? name : UNKNOWN}#${index}`;

@@ -1,10 +1,11 @@
 import type { AnyStateMachine } from 'xstate';
 import type { Place } from '../../actors/turn/place.ts';
 import { findLatest } from '../../actors/turn/view.ts';
-import { type Definition, definitionOf, isMachine, machinesIn, nameOf } from '../../core/definition.ts';
+import { type Definition, definitionOf, isMachine, nameOf } from '../../core/definition.ts';
 import { demand, listed } from '../../core/error.ts';
+import type { Message } from '../../core/message.ts';
 import type { Tool } from '../../tools/tool.ts';
-import { type Target, transferTool } from '../../tools/transfer.ts';
+import { type Target, transferIn, transferTool } from '../../tools/transfer.ts';
 import { type Chart, type Edge, type Guard, guard, type Moment, type Update, update } from '../chart.ts';
 import { addChildren, addChildState, endLikeIt, takeOutcome } from '../child.ts';
 import { type AnyOptions, INTERNAL, rebuild } from '../flow.ts';
@@ -57,31 +58,28 @@ export function planTransfers(chart: Chart, options: AgentOptions<unknown> & Any
       );
     return { guard: guards.get(to), target, updates };
   };
-  // Who has the conversation follows from who spoke last, so it is right in a forked or imported history too.
-  const speakers = new Map<string | undefined, string | undefined>([[name, undefined]]);
-  for (const member of members) {
-    for (const machine of machinesIn(member))
-      speakers.set(nameOf(machine), isAgent(member) ? nameOf(member) : undefined);
-  }
-  const holder = ({ turn, lane }: Place): string | undefined =>
-    speakers.get(
-      findLatest(
-        turn.history,
-        lane,
-        ({ role, author, fixedBy }) => role === 'model' && !fixedBy && speakers.has(author),
-      )?.author,
-    );
+  // Who has the conversation follows from the latest transfer, so it is right in a forked history too.
+  const agents = members.filter(isAgent).map(nameOf);
+  const settles = (message: Message): boolean => {
+    const { role, author = '', fixedBy } = message;
+    if (role === 'model') return author === name && !fixedBy;
+    return (author === name || agents.includes(author)) && transferIn(message) !== undefined;
+  };
+  const holder = ({ turn, lane }: Place): string | undefined => {
+    const latest = findLatest(turn.history, lane, settles);
+    const to = latest && transferIn(latest);
+    // A target outside the family is a sub-agent's own.
+    const held = to === undefined || to === name || names.includes(to) ? to : latest?.author;
+    return agents.find((agent) => agent === held);
+  };
 
   return {
     tool: targets.length ? transferTool(targets) : undefined,
     holder: members.length ? holder : undefined,
-    handOver: members
-      .filter(isAgent)
-      .map(nameOf)
-      .map((sub) => ({
-        guard: guard<AgentContext>(`heldBy ${sub}`, ({ context }) => context.holder === sub),
-        target: sub,
-      })),
+    handOver: agents.map((sub) => ({
+      guard: guard<AgentContext>(`heldBy ${sub}`, ({ context }) => context.holder === sub),
+      target: sub,
+    })),
     afterCalls: [
       ...names.map((sub) => toward(sub, sub, [takeBatch, announce])),
       ...peers.map((peer) => toward(peer.name, 'transferred', [takeBatch, announce, passUp])),

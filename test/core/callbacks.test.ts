@@ -4,11 +4,13 @@ import {
   blockWords,
   cache,
   createRunner,
+  loop,
   redact,
   router,
   rule,
   run,
   sequence,
+  step,
   stream,
   withCallbacks,
 } from 'agentchart';
@@ -254,4 +256,34 @@ describe('withCallbacks', () => {
     const stubbed = says('a').provide({ actors: { callModel: fromPromise(async () => ({ reply })) } });
     expect((await run(withCallbacks(stubbed, { afterModel: redact('u') }), 'Go')).text).toBe('st[redacted]b');
   });
+});
+
+test('the edit of a call that a rule skipped does not reach a later call', async () => {
+  const edit = ({ request }) => {
+    request.instruction += '!';
+  };
+  const first = rule({ name: 'first', when: ({ state }) => state.n === 1 });
+  const a = says('a', { instruction: 'Round {n}', beforeModel: [edit, first] });
+  const count = step({ name: 'count', run: ({ state }) => state.update('n', (n = 0) => n + 1) });
+  await run(loop({ name: 'l', steps: [count, a], maxIterations: 2 }), 'Go');
+  expect(a.model.requests.map(({ instruction }) => instruction)).toEqual(['Round 2!']);
+});
+
+test('afterAgent keeps structured output structured, and lets no unchecked text stream', async () => {
+  const model = scriptedModel([{ text: 'Using key', ...calls('t') }, '{"note":"key"}']);
+  const a = agent({
+    name: 'a',
+    model,
+    tools: [counted('t')],
+    outputSchema: z.object({ note: z.string() }),
+    afterAgent: () => {},
+  });
+  const events = await collect(stream(a, 'Go'));
+  expect(streamedText(events)).toBe('{"note":"key"}');
+  const flow = sequence({
+    name: 's',
+    steps: [step({ name: 'data', run: () => ({ note: 'key' }) })],
+    afterAgent: redact('key'),
+  });
+  expect((await run(flow, 'Go')).output).toEqual({ note: '[redacted]' });
 });

@@ -88,6 +88,13 @@ describe('fanOut', () => {
     expect((await failure(run(flow, 'Go', { state: { items: [1, 2, 3] } }))).code).toBe('limit_exceeded');
   });
 
+  test('keeps a null output, and a write to the item in its branch', async () => {
+    const each = step({ name: 'e', run: ({ state }) => state.set('item', state.get('item').trim()) ?? null });
+    expect(await run(fanOut({ name: 'f', over: 'items', each }), 'Go', { state: { items: [' a'] } })).toMatchObject({
+      output: [null],
+    });
+  });
+
   test('starts no more items after an ending', async () => {
     const seen = [];
     const each = step({
@@ -137,6 +144,12 @@ describe('transfers', () => {
     });
     expect(await say('Paris')).toMatchObject({ status: 'blocked', usage: { modelCalls: 0 } });
     expect(await say('More')).toMatchObject({ text: 'billing done', usage: { modelCalls: 1 } });
+  });
+
+  test('are not assumed because a sub-agent has spoken in another place', async () => {
+    const writer = says('writer');
+    const flow = sequence({ name: 's', steps: [writer, scripted('triage', ['Mine.'], { subAgents: [writer] })] });
+    expect((await run(flow, 'Hi')).text).toBe('Mine.');
   });
 
   test('go sideways, down and back up', async () => {

@@ -11,6 +11,7 @@ import {
   stream,
   tokenBudget,
 } from 'agentchart';
+import { scriptedModel } from 'agentchart/testing';
 import { describe, expect, test } from 'vitest';
 import { calls, collect, counted, failure, says, sleep, textsOf, uses } from './kit.ts';
 
@@ -27,6 +28,8 @@ describe('blockWords', () => {
     'PARİS',
     '𝐏𝐚𝐫𝐢𝐬',
     '_Paris_',
+    'Paris™',
+    'ⓟⓐⓡⓘⓢ',
     "Paris's mayor",
     'Parisに行く',
     '明日はParis',
@@ -120,6 +123,24 @@ describe('a guardrail', () => {
     });
     await runner.run('good', { sessionId: 's' });
     expect(JSON.stringify(b.model.requests)).not.toContain('bad');
+  });
+
+  test('that a failed turn never reached still keeps the text from its model', async () => {
+    const b = says('b', { beforeModel: noParis });
+    const a = agent({ name: 'a', model: scriptedModel([{ error: 'down' }, 'Fine']) });
+    const runner = createRunner(sequence({ name: 's', steps: [a, b] }));
+    await failure(runner.run('Paris', { sessionId: 's' }));
+    await runner.run('hello', { sessionId: 's' });
+    expect(JSON.stringify(b.model.requests)).not.toContain('Paris');
+  });
+
+  test('wins over an ending earlier in its batch', async () => {
+    const beforeTool = rule({ name: 'no', when: ({ tool }) => tool === 'wipe', blocks: true, reply: 'No.' });
+    const result = await run(
+      uses('a', [counted('send', undefined, { ends: 'run' }), counted('wipe')], { beforeTool }),
+      'Go',
+    );
+    expect([result.status, result.text]).toEqual(['blocked', 'No.']);
   });
 
   test('cannot be slipped past by cancelling while it checks', async () => {

@@ -203,6 +203,23 @@ describe('a question', () => {
     expect((await runner.resume(sessionId, { [pending[0].id]: { value: 'Paris' } })).status).toBe('blocked');
   });
 
+  test("is no way around the root's guardrail, or that of an agent that asks through a tool", async () => {
+    const question = ask({ name: 'q', question: 'Where?' });
+    const answer = async (flow) => {
+      const runner = createRunner(flow);
+      const { sessionId, pending } = await runner.run('Go');
+      return runner.resume(sessionId, { [pending[0].id]: { value: 'Paris' } }).catch((error) => error);
+    };
+    const guardrail = blockWords(['Paris']);
+    expect((await answer(sequence({ name: 's', steps: [question], beforeAgent: guardrail }))).code).toBe(
+      'invalid_answer',
+    );
+    const model = scriptedModel([calls(['q', { request: 'Ask' }])]);
+    expect(
+      (await answer(agent({ name: 'a', model, tools: [agentTool(question)], beforeModel: guardrail }))).status,
+    ).toBe('blocked');
+  });
+
   test('pauses a one-off run too', async () => {
     expect((await run(age, 'Go', { state: { pet: 'it' } })).status).toBe('paused');
   });
@@ -255,4 +272,16 @@ describe('a restart', () => {
     await changed.abandon('b');
     expect(await changed.getSession('b')).toMatchObject({ status: 'idle', pending: [], history: { length: 3 } });
   });
+});
+
+test('an abandoned run says of each call what is known: an agent used as a tool may have had effects', async () => {
+  const pay = counted('pay', undefined, { needsApproval: true });
+  const model = scriptedModel([calls('pay', ['inner', { request: 'Go' }])]);
+  const runner = createRunner(
+    agent({ name: 'a', model, tools: [pay, agentTool(uses('inner', [counted('charge'), pay]))] }),
+  );
+  await runner.run('Go', { sessionId: 's' });
+  await runner.abandon('s');
+  const errors = responsesOf({ contents: (await runner.getSession('s')).history }).map(({ error }) => error);
+  expect(errors).toEqual([expect.stringContaining('was not run'), expect.stringContaining('may or may not')]);
 });

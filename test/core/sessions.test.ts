@@ -198,3 +198,18 @@ test('a signal that has aborted already starts nothing', async () => {
   expect((await failure(run(a, 'Go', { signal: AbortSignal.abort() }))).code).toBe('cancelled');
   expect(a.model.requests).toEqual([]);
 });
+
+test('cancelling does not wait for a store that hangs, and a resumption that never began leaves the pause', async () => {
+  const store = memoryStore();
+  const flow = uses('a', [counted('pay', undefined, { needsApproval: true })]);
+  const { pending } = await createRunner(flow, { store }).run('Go', { sessionId: 's' });
+  let release = () => {};
+  const stuck = new Promise((resolve) => {
+    release = resolve;
+  });
+  const runner = createRunner(flow, { store: { ...store, read: (id) => stuck.then(() => store.read(id)) } });
+  const answers = { [pending[0].id]: { approved: true } };
+  expect((await failure(runner.resume('s', answers, { signal: AbortSignal.timeout(1) }))).code).toBe('cancelled');
+  release();
+  expect((await runner.resume('s', answers)).text).toBe('a done');
+});

@@ -140,3 +140,20 @@ test('a batch past the limit is refused, and none of it runs', async () => {
   );
   expect([error.code, t.runs.length]).toEqual(['limit_exceeded', 0]);
 });
+
+test('a check of the arguments that throws is a mistake of the model', async () => {
+  const parameters = z.object({ url: z.string().refine((url) => new URL(url)) });
+  const model = scriptedModel([calls(['open', { url: 'oops' }]), 'Sorry']);
+  await run(
+    agent({ name: 'a', model, tools: [counted('open', undefined, { parameters, needsApproval: true })] }),
+    'Go',
+  );
+  expect(responsesOf(model.requests[1])[0].error).toMatch(/Invalid arguments for "open": Invalid URL/);
+});
+
+test("a copy of a tool's context works", async () => {
+  const helper = ({ state, signal }) => state.set('aborted', signal.aborted);
+  expect((await run(uses('a', [counted('t', (_, context) => helper({ ...context }))]), 'Go')).state).toEqual({
+    aborted: false,
+  });
+});

@@ -46,7 +46,10 @@ onBothSdks(() => {
       });
       const runner = createRunner(sequence({ name: 'flow', steps: [agent({ name: 'writer', model }), mailer] }));
       for (const turn of [1, 2, 3]) {
-        expect(await runner.run('Mail Aki', { sessionId: 's' })).toMatchObject({ status: 'finished', text: 'Done.' });
+        expect(await runner.run('Mail the team', { sessionId: 's' })).toMatchObject({
+          status: 'finished',
+          text: 'Done.',
+        });
         expect(server.requests).toHaveLength(2 * turn);
       }
     });

@@ -46,7 +46,7 @@ describe('a refusal fails the update and leaves the session usable', () => {
 
   test('state that other sessions should see', async () => {
     const as = { sessionId: 'sharer', userId: 'aki' };
-    await expect(runner.run('Hi', { ...as, state: { 'user:name': 'Aki' } })).rejects.toThrow(
+    await expect(runner.run('Hi', { ...as, state: { 'user:name': 'reader' } })).rejects.toThrow(
       '"user:name" cannot be kept',
     );
     strings.once = ({ state }) => state.set('app:count', 1);

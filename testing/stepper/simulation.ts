@@ -11,10 +11,10 @@ import { AgentError, toAgentError } from '../../core/error.ts';
 import type { ModelRequest } from '../../core/model.ts';
 import type { Answer, Pending } from '../../core/outcome.ts';
 import { actorName, type LiveActor } from '../../inspect/anatomy.ts';
-import { timersOf } from '../../sessions/checkpoint.ts';
 import type { Stop } from '../../sessions/drive.ts';
 import { ambient } from '../../sessions/observer.ts';
 import { wrapUp } from '../../sessions/play.ts';
+import { holdsRun, timersOf } from '../../sessions/timers.ts';
 import { copyOf, follow, type Trail } from '../trail.ts';
 import type { AskedEffect } from './effects.ts';
 import { type AskedAction, acted, type Doings, disarm, settle, toolOf } from './stand-ins.ts';
@@ -91,13 +91,11 @@ export class Simulation {
     return this.#jobs.flatMap(({ waiting }) => waiting?.pending ?? []);
   }
 
-  /** Only a person can move it on. A timer over a wait is that wait's deadline; any other is work still to come. */
+  /** Only a person can move it on. */
   get isPaused(): boolean {
-    const waits = this.#jobs.flatMap(({ waiting, path }) => (waiting ? `${path}/` : []));
-    const isDeadline = ({ source }: { source: AnyActorRef }): boolean =>
-      waits.some((path) => path.startsWith(`${findPlace(source)?.path}/`));
+    const waits = this.#jobs.flatMap(({ waiting, place }) => (waiting ? place.actor : []));
     const onlyTimers = this.#live.every(({ effect }) => effect.kind === 'timer');
-    return waits.length > 0 && onlyTimers && timersOf(this.root).every(isDeadline);
+    return waits.length > 0 && onlyTimers && !timersOf(this.root).some((timer) => holdsRun(timer, waits));
   }
 
   /** In the order in which they were asked for, and then the waits for a person. */
@@ -166,7 +164,7 @@ export class Simulation {
   #end(stop: Stop): void {
     if (this.stop) return;
     for (const turn of this.turns) turn.abort();
-    this.stop = this.turn ? wrapUp(this.turn, stop) : stop;
+    this.stop = this.turn ? wrapUp(this.turn, this.root.getSnapshot().machine, stop) : stop;
   }
 
   #inspect(event: InspectionEvent): void {
