@@ -76,19 +76,15 @@ export function askModel(
 ): void {
   const { place } = job;
   const { turn, name } = place;
-  const reserved = turn.progress.usage.modelCalls < turn.limits.modelCalls;
-  if (reserved) {
-    turn.count(name, 'modelCalls');
-    job.release = () => turn.count(name, 'modelCalls', -1);
-  }
+  job.reserved = turn.progress.usage.modelCalls < turn.limits.modelCalls;
+  if (job.reserved) turn.count(name, 'modelCalls');
   let streamed = false;
-  if (streams && turn.host.streams && !place.muted) {
-    job.onText = (text, thought) => {
-      if (job.ended || !text) return;
-      streamed ||= !thought;
-      place.emit({ type: thought ? 'thought-delta' : 'text-delta', text });
-    };
-  }
+  const onText = (text: string, thought?: boolean): void => {
+    if (job.ended || !text) return;
+    streamed ||= !thought;
+    place.emit({ type: thought ? 'thought-delta' : 'text-delta', text });
+  };
+  if (streams && turn.host.streams && !place.muted) job.onText = onText;
   const fail = (thrown: unknown, usage?: ModelResponse['usage']): void => {
     const error = toAgentError(thrown, 'model_error', `The model "${task.name}"`);
     place.emit({ type: 'model-result', usage, error: error.code });
@@ -98,14 +94,14 @@ export function askModel(
     );
   };
   job.whenReady(() => {
-    if (!reserved) {
+    if (!job.reserved) {
       const problem = `"${name}" needs a model call, but the turn has made its ${turn.limits.modelCalls}`;
       throw new AgentError('limit_exceeded', `${problem}. Look for a cycle, or raise limits.modelCalls.`);
     }
     const input = request();
     place.emit({ type: 'model-call', model: task.name });
     if (job.ended) return;
-    job.release = undefined;
+    job.reserved = false;
     job.perform(
       task,
       input,

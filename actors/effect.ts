@@ -64,8 +64,8 @@ export class Job<Input, Output> implements TaskCall {
   readonly place: Place;
   onText: TaskCall['onText'];
   waiting: Wait | undefined;
-  /** Undoes what it has reserved, if it ends before its task starts. */
-  release: (() => void) | undefined;
+  /** It has counted a model call that it has not made yet. If it ends first, the call goes back to the budget. */
+  reserved = false;
   ended = false;
   readonly #self: AnyActorRef;
   #controller: AbortController | undefined;
@@ -184,15 +184,11 @@ export class Job<Input, Output> implements TaskCall {
   }
 
   fail(error: unknown): void {
-    if (!this.#end()) return;
-    this.release?.();
-    this.#self.send({ type: 'effect.failed', error });
+    if (this.#end()) this.#self.send({ type: 'effect.failed', error });
   }
 
   stop(reason?: AgentError): void {
-    if (!this.#end()) return;
-    this.release?.();
-    this.#abort(reason ?? true);
+    if (this.#end()) this.#abort(reason ?? true);
   }
 
   #abort(reason: AgentError | true): void {
@@ -206,6 +202,7 @@ export class Job<Input, Output> implements TaskCall {
     if (this.#timer) clearTimeout(this.#timer);
     const { turn } = this.place;
     turn.jobs.delete(this as unknown as Job<never, never>);
+    if (this.reserved) turn.count(this.agent, 'modelCalls', -1);
     // Only the check itself can say that it has passed.
     if (turn.progress.memos && this.memo !== 'checking') this.memo = undefined;
     turn.host.changed?.();

@@ -134,7 +134,7 @@ async function play(
     stash,
     save: leaseMs ? save : undefined,
   });
-  writer.onLost = (error) => drive.stop({ type: 'refused', error });
+  writer.drive = drive;
 
   let stop: Stop = wrapUp(turn, root.machine, await drive.run(from));
   const conflicted = (error: AgentError): void => {

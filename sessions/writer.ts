@@ -1,6 +1,6 @@
 import { newId, SETTLED } from '../actors/turn/turn.ts';
 import { AgentError, toAgentError } from '../core/error.ts';
-import { cancelled } from './drive.ts';
+import { cancelled, type Drive } from './drive.ts';
 import { NO_DATA } from './format.ts';
 import { checkedId } from './id.ts';
 import type { Change, SessionHead, Store, StoredSession } from './store.ts';
@@ -40,8 +40,8 @@ export class Writer {
   /** As it was when the writer got it. */
   stored: StoredSession | undefined;
   userId: string | undefined;
-  /** Told when the lease turns out to be lost. */
-  onLost: ((error: AgentError) => void) | undefined;
+  /** Stopped if the lease turns out to be lost. */
+  drive: Drive | undefined;
   readonly #access: Access;
   readonly #queue: Map<string, (() => void)[]>;
   #revision: string | undefined;
@@ -88,7 +88,9 @@ export class Writer {
     }
     if (!leaseMs) return;
     const renew = (): unknown =>
-      this.write({}).catch((error: AgentError) => error.code === 'stale_writer' && this.onLost?.(error));
+      this.write({}).catch(
+        (error: AgentError) => error.code === 'stale_writer' && this.drive?.stop({ type: 'refused', error }),
+      );
     this.#heartbeat = setInterval(renew, leaseMs / 3);
   }
 
