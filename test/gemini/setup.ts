@@ -10,8 +10,10 @@ export function onBothSdks(tests: (sdk: typeof sdk2, major: number) => void) {
     [2, sdk2],
     [3, sdk3 as unknown as typeof sdk2],
   ])('on @google/genai %i', (major, sdk) => {
-    beforeEach(() => {
+    beforeEach(async () => {
       vi.doMock('@google/genai', () => sdk);
+      // A mock waits for the next import, and those that have queued up are then applied in any order.
+      await import('@google/genai');
       return () => vi.unstubAllEnvs();
     });
     tests(sdk, major);
