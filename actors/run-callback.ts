@@ -1,4 +1,4 @@
-import type { AnyCallback, CallbackContext, Hook } from '../callbacks/hooks.ts';
+import { type AnyCallback, BEFORE_MODEL, type CallbackContext, type Hook } from '../callbacks/hooks.ts';
 import type { StateShape } from '../core/draft.ts';
 import { AgentError, revived, toAgentError } from '../core/error.ts';
 import { frozenJson } from '../core/json.ts';
@@ -57,7 +57,7 @@ type CallbackTask = Task<CallbackTaskInput, Acted & { edits?: Partial<ModelReque
 export function runCallback(use: CallbackUse): Effect<CallbackInput, CallbackOutput> {
   const { hook, name, speech } = use;
   const task = callbackTask(use);
-  const savesCall = hook === 'beforeAgent' || hook === 'beforeModel';
+  const savesCall = BEFORE_MODEL.includes(hook);
   return effect((job) => {
     const { place, input } = job;
     const { turn } = place;
@@ -82,10 +82,7 @@ export function runCallback(use: CallbackUse): Effect<CallbackInput, CallbackOut
           ...turn.progress.edits,
           [place.path]: { ...turn.progress.edits?.[place.path], ...edits },
         };
-      if (output.reply && savesCall) {
-        turn.count(place.name, 'skippedModelCalls');
-        place.emit({ type: 'model-skipped', by: name });
-      }
+      if (output.reply && savesCall) place.skipCall(name);
       if (input.guards) job.memo = undefined;
       job.done({ ...output, seen: place.seen });
     };

@@ -95,3 +95,6 @@ export function guardrailAgainst(
     (entry): entry is Rule => 'blocks' in entry && entry.blocks === true && objects(entry),
   );
 }
+
+/** The hooks that come before a model call. Stepping in there saves the call, and a guardrail there keeps text from it. */
+export const BEFORE_MODEL: readonly Hook[] = ['beforeAgent', 'beforeModel'];

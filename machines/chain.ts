@@ -1,6 +1,6 @@
 import { type CallbackInput, type CallbackUse, runCallback } from '../actors/run-callback.ts';
 import type { Fallback } from '../callbacks/fallback.ts';
-import type { AnyCallback, AnyEntry, Hook } from '../callbacks/hooks.ts';
+import { type AnyCallback, type AnyEntry, BEFORE_MODEL, type Hook } from '../callbacks/hooks.ts';
 import type { Facts, Rule } from '../callbacks/rule.ts';
 import { demand, toAgentError } from '../core/error.ts';
 import { withText } from '../core/reply.ts';
@@ -110,7 +110,7 @@ function ruleEdge<Context extends FlowContext>(chart: Chart, chain: Chain<Contex
   }
   chart.endings.push({ scope: ends, by: name });
   const status = blocks ? 'blocked' : 'finished';
-  const savesCall = hook === 'beforeAgent' || hook === 'beforeModel';
+  const savesCall = BEFORE_MODEL.includes(hook);
   const end = update<FlowContext>('end', (step) => {
     const facts = factsOf(step.context as Context);
     const text = typeof reply === 'function' ? String(consult(what, reply, facts)) : (reply ?? facts.text);
@@ -143,7 +143,7 @@ function callbackState<Context extends FlowContext>(
   const isFirst = callback === chain.entries.find((entry) => typeof entry === 'function');
   const src = chart.actor(name, runCallback({ callback, hook, id, name, stateShape, isFirst, ...use }));
   const endings = endsAt ? [{ ...ENDS, target: endsAt }] : [BLOCKS, ENDS];
-  const guards = hook === 'beforeAgent' || hook === 'beforeModel';
+  const guards = BEFORE_MODEL.includes(hook);
   return {
     description: `Runs a ${hook} callback.`,
     invoke: {

@@ -37,9 +37,8 @@ export interface Edge {
 }
 
 export interface Invoke {
+  /** The name of the actor, and its id. */
   src: string;
-  /** Defaults to `src`. */
-  id?: string;
   input?(step: never): unknown;
   onDone?: Edge[];
   onError?: Edge[];
@@ -52,7 +51,7 @@ export interface Node {
   exit?: unknown;
   onEntry?: Update[];
   always?: Edge[];
-  invoke?: Invoke | Invoke[];
+  invoke?: Invoke;
   on?: Record<string, Edge[]>;
   after?: Record<string, Edge[]>;
 }
@@ -153,20 +152,24 @@ export class Chart {
   }
 
   #state({ onEntry, entry, always, invoke, on, after, ...plain }: Node, source: string): object {
-    const invokes = [invoke ?? []].flat().map(({ src, id = src, input, onDone, onError }) => ({
-      src,
-      id,
-      input: input && ((args: XArgs) => input(this.#step(args) as never)),
-      onDone: this.#edges(onDone, source),
-      onError: this.#edges(onError, source),
-    }));
-    const parts = {
+    return {
+      ...plain,
+      invoke: invoke && this.#invoke(invoke, source),
       entry: [onEntry && this.#action(onEntry), entry].filter(Boolean),
       always: this.#edges(always, source),
       on: this.#events(on, source),
       after: this.#events(after, source),
     };
-    return { ...plain, ...parts, invoke: invokes };
+  }
+
+  #invoke({ src, input, onDone, onError }: Invoke, source: string): object {
+    return {
+      src,
+      id: src,
+      input: input && ((args: XArgs) => input(this.#step(args) as never)),
+      onDone: this.#edges(onDone, source),
+      onError: this.#edges(onError, source),
+    };
   }
 
   #events(events: Record<string, Edge[]> | undefined, source: string): object | undefined {
@@ -193,8 +196,10 @@ export class Chart {
   }
 
   #guard(guard: Guard): string {
+    const known = this.#guards.get(guard);
+    if (known) return known;
     const names = [...this.#guards.values()];
-    const name = this.#guards.get(guard) ?? unused(guard.name, (taken) => names.includes(taken), ' ');
+    const name = unused(guard.name, (taken) => names.includes(taken), ' ');
     this.#guards.set(guard, name);
     return name;
   }

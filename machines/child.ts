@@ -35,10 +35,14 @@ export function addChildren(chart: Chart, machines: readonly AnyStateMachine[], 
   });
 }
 
-/** Our machines read the turn themselves. A hand-written one is told the message and the state. */
-export function inputFor(machine: AnyStateMachine): Invoke['input'] {
-  if (definitionOf(machine)) return undefined;
-  return ({ context }: Step<FlowContext>): StepInput => ({ message: context.userText, state: context.state });
+/** Our machines read the turn themselves. A hand-written one is told the message and the state, with any `local` keys. */
+export function inputFor(
+  machine: AnyStateMachine,
+  message: string,
+  state: State,
+  local?: State,
+): StepInput | undefined {
+  return definitionOf(machine) ? undefined : { message, state: local ? { ...state, ...local } : state };
 }
 
 /** The outcome of the child that has just finished. */
@@ -109,7 +113,7 @@ export function addChildState(
   chart: Chart,
   machine: AnyStateMachine,
   onDone: Edge[],
-  input = inputFor(machine),
+  input: Invoke['input'] = ({ context }: Step<FlowContext>) => inputFor(machine, context.userText, context.state),
 ): string {
   const name = nameOf(machine);
   return chart.add(name, {

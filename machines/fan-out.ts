@@ -1,6 +1,5 @@
 import { type AnyStateMachine, stopChild } from 'xstate';
 import { dataReply } from '../actors/run-step.ts';
-import { definitionOf } from '../core/definition.ts';
 import type { StateKey } from '../core/draft.ts';
 import { AgentError, demand, demandCount } from '../core/error.ts';
 import { frozenJson } from '../core/json.ts';
@@ -8,7 +7,7 @@ import { MAX } from '../core/limits.ts';
 import { type State, valueAt } from '../core/state.ts';
 import { stopChildren } from './actions.ts';
 import { guard, type Moment, update } from './chart.ts';
-import { addChildren, endsThis, outcomeOf } from './child.ts';
+import { addChildren, endsThis, inputFor, outcomeOf } from './child.ts';
 import { addAnswering, type Flow, type FlowOptions, finishFlow, type OutputOf, startFlow } from './flow.ts';
 import { addMerging, type BranchingContext, takeBranchEnding } from './parallel.ts';
 
@@ -62,10 +61,7 @@ export function fanOut<Each extends AnyStateMachine>(options: FanOutOptions<Each
       const id = `${child}#${index}`;
       const local = { [as]: items[index] };
       place.fork(id, { local });
-      spawn(child, {
-        id,
-        input: definitionOf(each) ? undefined : { message: context.userText, state: { ...context.state, ...local } },
-      });
+      spawn(child, { id, input: inputFor(each, context.userText, context.state, local) });
     }
     return { started: upTo };
   });

@@ -51,11 +51,11 @@ export function parallel<const Branches extends Machines>(
     { updates: [takeBranch] },
   ];
   // Spawned in one action, since XState copies the children once for each entry of an `invoke` list.
-  const startBranches = update<BranchingContext>('startBranches', (step) => {
+  const startBranches = update<BranchingContext>('startBranches', ({ context, place, spawn }) => {
     for (const [index, branch] of options.branches.entries()) {
       const id = names[index] as string;
-      step.place.fork(id);
-      step.spawn(id, { id, input: inputFor(branch)?.(step as never) });
+      place.fork(id);
+      spawn(id, { id, input: inputFor(branch, context.userText, context.state) });
     }
     return undefined;
   });

@@ -1,6 +1,6 @@
 import type { AnyStateMachine } from 'xstate';
 import type { Perform, Turn } from '../actors/turn/turn.ts';
-import { guardrailAgainst } from '../callbacks/hooks.ts';
+import { BEFORE_MODEL, guardrailAgainst } from '../callbacks/hooks.ts';
 import { definitionOf, demandOptions, machinesIn } from '../core/definition.ts';
 import { type AgentError, demandCount } from '../core/error.ts';
 import type { TurnEvent } from '../core/event.ts';
@@ -70,7 +70,7 @@ export function withhold(turn: Turn, flow: AnyStateMachine, error?: AgentError):
   const isRefused = refused || error?.code === 'callback_failed' || error?.code === 'filtered' || error?.status === 400;
   // The turn may have stopped before it came to the guardrail.
   const wouldBlock = (inner: AnyStateMachine): boolean =>
-    (['beforeAgent', 'beforeModel'] as const).some((hook) =>
+    BEFORE_MODEL.some((hook) =>
       guardrailAgainst(definitionOf(inner)?.options, hook, turn.state, turn.progress.userText),
     );
   const isUnchecked = Object.values(memos).includes('checking') || machinesIn(flow).some(wouldBlock);

@@ -81,7 +81,7 @@ export class Writer {
         if (isFree && (await this.#try({}, this.#status, true))) break;
         await until(signal, (go) => void setTimeout(go, wait));
       }
-      if (!this.stored) this.stored = await store.read(this.id);
+      if (!this.stored) await this.reread();
     } catch (error) {
       this.#leave();
       storeFailed(error);

@@ -39,9 +39,10 @@ export function enter(self: AnyActorRef, input: FlowInput | undefined, definitio
     if (place.up && input?.message !== undefined) prompt(place, input.message);
     if (place.up && input?.state) place.write(givenWrites(input.state, place.stateShape));
   } else {
-    const state = withWrites({}, givenWrites(input?.state ?? {}));
+    const given = givenWrites(input?.state ?? {});
+    const state = withWrites({}, given);
     place = new Place(new Turn({ state, history: importedHistory(input?.history ?? []) }), self, undefined, definition);
-    place.check(givenWrites(state));
+    place.check(given);
     if (input?.message !== undefined) beginTurn(place.turn, userParts(input.message));
   }
   const { stateShape, kind } = definition;
@@ -128,10 +129,7 @@ function ended(place: Place, ending: Ending, state: State): Outcome {
   const fixedBy = by.rule ?? by.tool ?? name;
   const isOwn = scope === 'agent' || scope === definition?.kind;
   if (status === 'blocked') turn.progress.blocked = true;
-  if (ending.savesCall) {
-    turn.count(name, 'skippedModelCalls');
-    place.emit({ type: 'model-skipped', by: fixedBy });
-  }
+  if (ending.savesCall) place.skipCall(fixedBy);
   if (stored !== text) store(place, { role: 'model', parts: frozenParts(text), author: name, fixedBy }, stored);
   // An ending that leaves an agent used as a tool is shown by the agent that called it.
   if ((stored === undefined || definition?.checksText) && (isOwn || !isPrivate(place.lane))) place.show(text);

@@ -78,6 +78,12 @@ export class Place {
     if (text && !this.muted) this.emit({ type: 'text-delta', text });
   }
 
+  /** Counts and announces a model call that the rule, callback or tool `by` has made unnecessary. */
+  skipCall(by: string): void {
+    this.turn.count(this.name, 'skippedModelCalls');
+    this.emit({ type: 'model-skipped', by });
+  }
+
   say(message: Message): void {
     this.turn.ledger.apply({ type: 'say', lane: this.lane.id, message });
   }

@@ -62,7 +62,6 @@ export interface TurnOptions {
   history: readonly Message[];
   progress?: Progress;
   limits?: Limits;
-  host?: Host;
   sessionId?: string;
   userId?: string;
 }
@@ -80,7 +79,7 @@ export class Turn {
   readonly sessionId: string;
   readonly userId: string | undefined;
   readonly jobs: Set<Job<never, never>> = new Set();
-  host: Host;
+  host: Host = NO_HOST;
   closed = false;
   /** Its messages are to be left out of later requests, though nothing blocked it. */
   withheld = false;
@@ -91,13 +90,12 @@ export class Turn {
   /** That of the root. */
   stateShape: StateShape | undefined;
 
-  constructor({ state, history, progress, limits, host, sessionId, userId }: TurnOptions) {
+  constructor({ state, history, progress, limits, sessionId, userId }: TurnOptions) {
     this.ledger = new Ledger(state);
     this.startState = state;
     this.history = history;
     this.progress = progress ?? { userText: '', usage: Object.assign(noUsage(), { byAgent: {} }), steps: 0 };
     this.limits = limits ?? DEFAULT_LIMITS;
-    this.host = host ?? NO_HOST;
     this.sessionId = sessionId ?? '';
     this.userId = userId;
   }

@@ -10,7 +10,7 @@ import type { Tool } from '../../tools/tool.ts';
 import type { Chart } from '../chart.ts';
 import { type AnyOptions, addAnswering, type Flow, finishFlow, startFlow } from '../flow.ts';
 import { addModelStates } from './model-states.ts';
-import { type AgentContext, type AgentOptions, checkModelOptions, MODEL_OPTIONS } from './options.ts';
+import { type AgentContext, type AgentOptions, checkModelOptions, compactionOf, MODEL_OPTIONS } from './options.ts';
 import { addToolStates } from './tool-states.ts';
 import { planTransfers } from './transfers.ts';
 
@@ -39,7 +39,7 @@ export function buildAgent(
   options: AgentOptions<unknown> & AnyOptions,
   offer?: Speech['offer'],
 ): AnyStateMachine {
-  const { name, history } = options;
+  const { name } = options;
   const retry = checkModelOptions(options);
   const transfers = planTransfers(chart, options);
   const tools = toolsOf(options, transfers.tool);
@@ -58,7 +58,7 @@ export function buildAgent(
   addToolStates(chart, { options, tools, calling, checking, transfers: transfers.afterCalls });
   transfers.addStates(checking, answering);
 
-  const compactAfter = typeof history === 'object' && 'compactAfter' in history ? history.compactAfter : undefined;
+  const compactAfter = compactionOf(options)?.compactAfter;
   const context = (
     place: Place,
     input: { transferred?: boolean } | undefined,

@@ -12,7 +12,7 @@ import { addChain } from '../chain.ts';
 import { type Chart, type Edge, type Guard, guard, type Moment, type Node, update } from '../chart.ts';
 import { keepError, type Report, takeReply } from '../context.ts';
 import { failOutput, replies } from '../flow.ts';
-import type { AgentContext, AgentOptions } from './options.ts';
+import { type AgentContext, type AgentOptions, compactionOf, MAX_REPAIRS } from './options.ts';
 import { startCalls } from './tool-states.ts';
 
 interface Wiring {
@@ -75,10 +75,10 @@ export function addModelStates(
   wiring: Wiring,
 ): { checking: string; delays: Record<string, (moment: Moment<AgentContext>) => number> } {
   const { options, speech, retry, handOver } = wiring;
-  const { name, model, history, timeoutMs = DEFAULT_TIMEOUT_MS } = options;
+  const { name, model, timeoutMs = DEFAULT_TIMEOUT_MS } = options;
   const use = { speech, model: model.name };
   const before = entriesOf(options, 'beforeModel');
-  const compaction = typeof history === 'object' && 'compactAfter' in history ? history : undefined;
+  const compaction = compactionOf(options);
   const callingModel = chart.reserve('callingModel');
   const compacting = compaction && chart.reserve('compacting');
   const toModel: Edge[] = [
@@ -127,16 +127,15 @@ export function addModelStates(
   const onError: Edge[] = [
     ...(waiting ? [{ guard: canRetry, target: waiting, updates: [keepError, countFailure] }] : []),
     { guard: budgetSpent, target: 'failed', updates: [keepError] },
+    ...(recovering === 'failed' ? [] : [{ guard: modelFailed, target: recovering, updates: [keepError] }]),
+    { target: 'failed', updates: [keepError] },
   ];
-  const recover: Edge[] =
-    recovering === 'failed' ? [] : [{ guard: modelFailed, target: recovering, updates: [keepError] }];
-  const giveUp: Edge = { target: 'failed', updates: [keepError] };
 
   const caches = before.filter((entry): entry is Cache => 'remember' in entry);
   const src = chart.actor('callModel', callModel({ model, id: `${name}/model`, timeoutMs, retry }, speech, caches));
   chart.add(callingModel, {
     description: 'Asks the model.',
-    invoke: { src, input: modelInput, onDone, onError: [...onError, ...recover, giveUp] },
+    invoke: { src, input: modelInput, onDone, onError },
   });
   if (compaction && compacting) {
     const { compactAfter, keep = Math.floor(compactAfter / 2) } = compaction;
@@ -148,7 +147,7 @@ export function addModelStates(
         input: modelInput,
         // The request has changed, so `beforeModel` sees it again.
         onDone: [{ target: checking, updates: [takeSummary] }],
-        onError: [...onError, ...recover, giveUp],
+        onError,
       },
     });
   }
@@ -161,7 +160,7 @@ function addReplyStates(
   { options, speech, answering, calling }: Wiring,
   checking: () => string,
 ): (arrived?: Guard) => Edge[] {
-  const { maxRepairs = 2 } = options;
+  const { maxRepairs = MAX_REPAIRS } = options;
   const entries = entriesOf(options, 'afterModel');
   // With nothing to review, the guards read the reply as it arrives, which saves a transition.
   const replyOf = ({ context, event }: AgentMoment): Reply | undefined =>

@@ -72,11 +72,13 @@ export const MODEL_OPTIONS: readonly string[] = [
   ...HOOKS.slice(1, -1),
 ];
 
+export const MAX_REPAIRS = 2;
+
 const RETRY: Retry = { attempts: 3, delayMs: 500, maxDelayMs: 60_000 };
 
 /** Checks the options of a model's use, and gives the retry policy. */
 export function checkModelOptions(options: ModelOptions & { name: string }): Retry {
-  const { name, model, history, timeoutMs, maxRepairs = 0 } = options;
+  const { name, model, history, timeoutMs, maxRepairs = MAX_REPAIRS } = options;
   const of = `of "${name}"`;
   demand(typeof model?.generate === 'function', `"${name}" needs a model, such as gemini('gemini-flash-latest').`);
   demandTimeout(timeoutMs, `"${name}"`);
@@ -96,4 +98,9 @@ export function checkModelOptions(options: ModelOptions & { name: string }): Ret
   for (const [key, value] of Object.entries(retry))
     demandCount(value, `retry.${key} ${of}`, key === 'attempts' ? 1 : 0);
   return retry;
+}
+
+/** The settings of an agent that summarises its history. */
+export function compactionOf({ history }: ModelOptions): Extract<HistoryOptions, { compactAfter: number }> | undefined {
+  return typeof history === 'object' && 'compactAfter' in history ? history : undefined;
 }

@@ -14,14 +14,13 @@ import type { CallResult } from '../../actors/turn/ledger.ts';
 import { prompt } from '../../actors/turn/passage.ts';
 import { placeFor, type Seen } from '../../actors/turn/place.ts';
 import { type Callbacks, entriesOf } from '../../callbacks/hooks.ts';
-import { definitionOf } from '../../core/definition.ts';
 import type { AgentError } from '../../core/error.ts';
 import { frozenJson } from '../../core/json.ts';
 import type { Ending } from '../../core/outcome.ts';
 import type { Tool } from '../../tools/tool.ts';
 import { addChain, type Chain } from '../chain.ts';
 import { Chart, type Edge, guard, type Invoke, type Moment, type Step, update } from '../chart.ts';
-import { addChildren, outcomeOf } from '../child.ts';
+import { addChildren, inputFor, outcomeOf } from '../child.ts';
 import { FAILED, type FlowContext, keepError, ON_ERROR, scopeAfter } from '../context.ts';
 
 interface CallContext extends FlowContext {
@@ -213,7 +212,7 @@ function delegation({ name, machine, ends }: Tool, src: string, reviewing: strin
   const input = ({ context, place }: Step<CallContext>): unknown => {
     const message = String(context.call.args.request);
     prompt(place, message);
-    return definitionOf(machine as AnyStateMachine) ? undefined : { message, state: context.state };
+    return inputFor(machine as AnyStateMachine, message, context.state);
   };
   return { src, input, onDone: [{ target: reviewing, updates: [takeAnswer] }] };
 }

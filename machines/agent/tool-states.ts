@@ -10,7 +10,7 @@ import type { Tool } from '../../tools/tool.ts';
 import { stopChildren } from '../actions.ts';
 import { type Chart, type Edge, guard, type Moment, type Update, update } from '../chart.ts';
 import { BLOCKS, ENDS } from '../context.ts';
-import type { AgentContext, AgentOptions } from './options.ts';
+import { type AgentContext, type AgentOptions, MAX_REPAIRS } from './options.ts';
 import { hasToolHooks, toolCall } from './tool-call.ts';
 
 interface Wiring {
@@ -68,7 +68,7 @@ const countWaiting = (by: number): Update[] => [
 
 /** Registers an actor for each tool, and adds the states in which a batch of calls runs. */
 export function addToolStates(chart: Chart, { options, tools, calling, checking, transfers }: Wiring): void {
-  const { name, maxRepairs = 2 } = options;
+  const { name, maxRepairs = MAX_REPAIRS } = options;
   for (const tool of tools) {
     if (tool.ends) chart.endings.push({ scope: tool.ends, by: tool.name });
     const task = toolTask(tool, name, chart.definition.stateShape);
