@@ -55,9 +55,14 @@ async function expectMailFlow(page: Page) {
       .frames()[1]
       ?.evaluate(() => globalThis.received)
       .catch(() => [])) ?? [];
-  await expect
-    .poll(received, { timeout: 20_000 })
-    .toContainEqual(expect.objectContaining({ snapshot: expect.objectContaining({ value: 'finished' }) }));
+  // Events are converted when the browser is idle, after the run, so even the first ones may show a final state.
+  await expect.poll(received, { timeout: 20_000 }).toContainEqual(
+    expect.objectContaining({
+      type: '@xstate.snapshot',
+      event: expect.objectContaining({ type: 'xstate.done.actor.mailer' }),
+      snapshot: expect.objectContaining({ value: 'finished' }),
+    }),
+  );
   const events = await received();
   expect(events.map(({ name }) => name)).toEqual(expect.arrayContaining(['mail', 'writer', 'mailer']));
   expect(events.find(({ name }) => name === 'mailer').definition).toContain('"guard":"finishWhen is_finish"');
