@@ -9,12 +9,15 @@ const OUTCOME_KEYS = ['status', 'text', 'output', 'state', 'endedBy', 'ends', 't
 
 /**
  * Reads the output of any machine. A hand-written one may output an agent's outcome, `{ text?, output?, status?, ends? }`,
- * any other value as its answer, or nothing for the latest answer.
+ * any other value as its answer, or nothing for the latest answer. The values are taken from `copy`.
  */
-export function readOutput(raw: unknown): Partial<Outcome> {
-  if (!isRecord(raw)) return { output: raw };
+export function readOutput(raw: unknown, copy = raw): Partial<Outcome> {
+  if (!isRecord(raw)) return { output: copy };
   const endsIsOurs = raw.ends === undefined || SCOPES.includes(raw.ends as Scope);
-  return endsIsOurs && (typeof raw.text === 'string' || 'ends' in raw || 'output' in raw) ? raw : { output: raw };
+  if (!endsIsOurs || !(typeof raw.text === 'string' || 'ends' in raw || 'output' in raw)) return { output: copy };
+  const outcome = copy as Partial<Outcome>;
+  // An outcome's `ends` is for the parent, and this scope stops at the machine itself.
+  return raw.ends === 'agent' ? { ...outcome, status: statusOf(outcome), ends: undefined } : outcome;
 }
 
 export function statusOf({ status, ends }: Partial<Outcome>): Outcome['status'] {
@@ -27,7 +30,7 @@ export function adopt(place: Place, raw: unknown): Outcome {
   const conflict = place.join();
   if (conflict) throw conflict;
   const value = frozenJson(raw, { what: `The output of "${name}"`, code: 'invalid_output' });
-  const given: Partial<Outcome> = readOutput(raw) === raw ? (value as object) : { output: value };
+  const given = readOutput(raw, value);
   const latest = findLatest(
     [],
     lane,

@@ -90,6 +90,12 @@ test('data with a field named `ends` is an answer, not an ending', async () => {
   ]);
 });
 
+test('an output that ends `agent` stops only the machine that gave it', async () => {
+  const closed = mine({}, { initial: 'done', states: { done: final }, output: { text: 'Closed.', ends: 'agent' } });
+  expect(await run(sequence({ name: 's', steps: [closed, says('b')] }), 'Go')).toMatchObject({ text: 'b done' });
+  expect(await run(closed, 'Go')).toMatchObject({ status: 'finished', text: 'Closed.' });
+});
+
 test('deadlines that follow one another all pass during a pause', async () => {
   const refund = counted('refund', undefined, { needsApproval: true });
   const waiting = {
