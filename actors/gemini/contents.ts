@@ -3,15 +3,19 @@ import type { Content, Part } from '../../core/message.ts';
 /** Google's stand-in for the signature of a call that Gemini did not write. */
 const UNSIGNED = 'skip_thought_signature_validator';
 
+const PART_FIELDS = new Set(
+  'text thought thoughtSignature inlineData fileData functionCall functionResponse'.split(' '),
+);
+const CALL_FIELDS = new Set(['id', 'name', 'args']);
+
 /** History as Gemini accepts it, whoever wrote it. Gemini's own parts go back untouched. */
 export function toContents(contents: readonly Content[]): Content[] {
   return contents.map(toContent).filter(({ parts }) => parts.length);
 }
 
-function toContent(content: Content): Content {
-  const { role, parts } = content;
+function toContent({ role, parts }: Content): Content {
   // Most of a long history is plain text, and is sent again with every request.
-  if (parts.length === 1 && parts[0]?.text && !parts[0].thought) return content;
+  if (parts.length === 1 && parts[0]?.text && !parts[0].thought) return { role, parts };
   return { role, parts: role === 'model' ? toModelParts(parts) : parts.map(hideReferences) };
 }
 
@@ -33,4 +37,14 @@ function hideReferences(part: Part): Part {
   const output = JSON.stringify(part.functionResponse.response);
   if (!output.includes('"$ref":')) return part;
   return { ...part, functionResponse: { ...part.functionResponse, response: { output } } };
+}
+
+/** Its parts have only fields that the SDK sends to the Gemini API as they are. */
+export function isWireForm({ parts }: Content): boolean {
+  return parts.every((part) => hasOnly(part, PART_FIELDS) && hasOnly(part.functionCall, CALL_FIELDS));
+}
+
+function hasOnly(value: object | undefined, fields: ReadonlySet<string>): boolean {
+  for (const field in value) if (!fields.has(field)) return false;
+  return true;
 }

@@ -1,6 +1,6 @@
 /**
  * `fetch` for a stream of events. Gemini writes a mid-stream error as bare JSON, which the SDK drops or misreports
- * depending on how the bytes arrive, so each event is handed on whole and framed as `data:`.
+ * depending on how the bytes arrive, so events are handed on whole and framed as `data:`.
  */
 export const fetchEvents: typeof fetch = async (url, init) => {
   const response = await fetch(url, init);
@@ -8,8 +8,8 @@ export const fetchEvents: typeof fetch = async (url, init) => {
 
   const decoder = new TextDecoder();
   const encoder = new TextEncoder();
-  const frame = (event: string): Uint8Array =>
-    encoder.encode(`${event.trim().replace(/^(?:(?:event|id)?:.*\r?\n)*(?:data:|(?=\{))/, 'data:')}\n\n`);
+  const frame = (event: string): string =>
+    `${event.trim().replace(/^(?:(?:event|id)?:.*\r?\n)*(?:data:|(?=\{))/, 'data:')}\n\n`;
   const reader = response.body.getReader();
   let unfinished = '';
   // One stream that pulls is much cheaper than a `TransformStream` and its pipe.
@@ -18,7 +18,7 @@ export const fetchEvents: typeof fetch = async (url, init) => {
       for (let events: string[] = []; !events.length; ) {
         const { value, done } = await reader.read();
         if (done) {
-          output.enqueue(frame(unfinished));
+          if (unfinished) output.enqueue(encoder.encode(frame(unfinished)));
           return output.close();
         }
         const text = decoder.decode(value, { stream: true });
@@ -27,7 +27,7 @@ export const fetchEvents: typeof fetch = async (url, init) => {
         if (!text.includes('\n')) continue;
         events = unfinished.split(/\r?\n\r?\n/);
         unfinished = events.pop() ?? '';
-        for (const event of events) output.enqueue(frame(event));
+        if (events.length) output.enqueue(encoder.encode(events.map(frame).join('')));
       }
     },
     cancel: (reason) => reader.cancel(reason),

@@ -4,7 +4,7 @@ import { type Connection, connect } from './connect.ts';
 import { toModelError } from './errors.ts';
 import type { GeminiOptions } from './options.ts';
 import { readReply } from './reply.ts';
-import { toParameters } from './request.ts';
+import { skipConversion, toParameters } from './request.ts';
 
 export type { GeminiOptions };
 
@@ -34,6 +34,8 @@ export function gemini(id: string, options: GeminiOptions = {}): Model {
     // The SDK retries only if a client or a config of the user's tells it to. Saying no costs time, so only then.
     const { httpOptions } = parameters.config;
     if (client || httpOptions) parameters.config.httpOptions = { ...httpOptions, retryOptions: { attempts: 1 } };
+    // Vertex AI has other fields, and a user's client may be watching what it is given.
+    if (!client && !onVertex) skipConversion(parameters, request.tools.length);
     connecting ??= connect({ client, apiKey, baseUrl, vertex }).catch((error: unknown) => {
       connecting = undefined;
       throw error;

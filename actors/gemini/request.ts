@@ -1,15 +1,14 @@
 import type { FunctionCallingConfigMode, GenerateContentConfig, GenerateContentParameters } from '@google/genai';
 import { demand } from '../../core/error.ts';
+import type { Content } from '../../core/message.ts';
 import type { ModelRequest } from '../../core/model.ts';
-import { toContents } from './contents.ts';
+import { isWireForm, toContents } from './contents.ts';
 import { toResponseSchema } from './schema.ts';
 
+type SdkParameters = GenerateContentParameters & { config: GenerateContentConfig };
+
 /** The SDK's parameters for exactly one request. `config` is a fresh object; `request` is not changed. */
-export function toParameters(
-  model: string,
-  request: ModelRequest,
-  onVertex: boolean,
-): GenerateContentParameters & { config: GenerateContentConfig } {
+export function toParameters(model: string, request: ModelRequest, onVertex: boolean): SdkParameters {
   const { tools, outputSchema } = request;
   const builtIn = request.config?.tools ?? [];
   demand(
@@ -54,4 +53,17 @@ export function toParameters(
   if (instruction) config.systemInstruction = instruction;
 
   return { model, contents: toContents(request.contents) as GenerateContentParameters['contents'], config };
+}
+
+/**
+ * The SDK copies each message field by field, which on a long history takes longer than the rest of the request. One
+ * that it would not change goes in `extraBody` instead. That has the SDK parse the tools again, so they count against it.
+ */
+export function skipConversion(parameters: SdkParameters, tools: number): void {
+  const contents = parameters.contents as Content[];
+  if (contents.length < 50 + 10 * tools || !contents.every(isWireForm)) return;
+  const { httpOptions } = parameters.config;
+  parameters.config.httpOptions = { ...httpOptions, extraBody: { contents, ...httpOptions?.extraBody } };
+  // The SDK wants a message. Gemini would refuse this one, were it ever not replaced.
+  parameters.contents = [{ role: 'user', parts: [] }];
 }

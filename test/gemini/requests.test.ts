@@ -55,6 +55,28 @@ onBothSdks(() => {
     expect((await sent({ config })).generationConfig).toMatchObject({ responseSchema: { type: 'OBJECT' } });
   });
 
+  test.each([
+    ['as it is', {}, {}],
+    ['without the fields of another provider', { origin: { provider: 'openai' } }, { index: 0 }],
+  ])('a long history is sent whole, %s', async (_, onPart, onCall) => {
+    const history = (extra = {}, inCall = {}) =>
+      Array.from({ length: 40 }, (_, at) => {
+        const { functionCall } = call(`c${at}`);
+        const thoughtSignature = 'skip_thought_signature_validator';
+        const calls = [{ functionCall: { ...functionCall, ...inCall }, thoughtSignature }];
+        const answer = { role: 'model', parts: [{ text: `Answer ${at}`, ...extra }] };
+        return [...step(calls, [result(`c${at}`, { at }, [image])]), answer];
+      })
+        .flat()
+        .concat(user('More'));
+    const config = { httpOptions: { extraBody: { store: false } } };
+    for (const contents of [history(onPart), history({}, onCall)]) {
+      const body = await sent({ instruction: 'Be brief.', contents, config });
+      expect(body).toMatchObject({ systemInstruction: user('Be brief.'), store: false });
+      expect(body.contents).toEqual(history());
+    }
+  });
+
   test('images and files go out in messages and in tool results', async () => {
     const contents = step([{ ...call('a'), thoughtSignature: 'c2ln' }], [result('a', { ok: true }, [image])]);
     contents[0] = { role: 'user', parts: [image, { fileData: { mimeType: 'video/mp4', fileUri: 'files/a' } }] };
