@@ -45,8 +45,11 @@ export function fanOut<Each extends AnyStateMachine>(options: FanOutOptions<Each
 
   const count = update<FanOutContext>('countItems', ({ context }) => {
     const items = valueAt(context.state, over);
-    if (!Array.isArray(items))
-      throw new AgentError('missing_state', `"${name}" needs a list in state key "${over}". Set it first.`);
+    if (!Array.isArray(items)) {
+      const advice =
+        typeof items === 'string' ? 'It holds text: give the agent that writes it an outputSchema' : 'Set it first';
+      throw new AgentError('missing_state', `"${name}" needs a list in state key "${over}". ${advice}.`);
+    }
     if (items.length > maxItems)
       throw new AgentError(
         'limit_exceeded',

@@ -54,6 +54,24 @@ test('gives up on a machine with too many states', async () => {
   expect(formatReport(report)).toMatch(/^Not verified.*Gave up:.*more than \d+ states/s);
 }, 30_000);
 
+const isGift = (text) => text === 'gift';
+const GIFTS = { gift: true };
+test.each([
+  ['a regular expression', ({ context: { text } }) => ({ text, free: /gift/.test(text) })],
+  ['a list', ({ context: { text } }) => ({ text, free: ['gift'].includes(text) })],
+  ['a helper', ({ context: { text } }) => ({ text: text.trim(), free: isGift(text) })],
+  ['a table', ({ context: { text } }) => ({ text, free: GIFTS[text] })],
+  ['a set', { kinds: ({ context }) => [...new Set(['gift', context.text])] }],
+])('does not know what %s makes of text that an assignment also keeps', async (_, assignment) => {
+  const guard = ({ context }) => context.free ?? context.kinds.length === 1;
+  const flow = chart(
+    {},
+    { a: { entry: assign(assignment), always: [{ guard, target: 'yes' }, 'no'] }, yes: final, no: final },
+    { context: ({ input }) => ({ text: input.message, kinds: [] }) },
+  );
+  await expectOk(flow, { reachable: ['own.yes', 'own.no'] });
+});
+
 test.each([
   ['a variable outside', () => globalThis.flag],
   ['chance', ({ context }) => context.open && Math.random() > 2],

@@ -89,7 +89,8 @@ function machineChild(machine: AnyStateMachine, { src, input }: Start, parent: P
 function writesOf(input: unknown): Fact[] {
   const state = isRecord(input) && input !== UNKNOWN && !('...' in input) ? input.state : input && UNKNOWN;
   if (state === UNKNOWN) return [WRITES_ANY];
-  return Object.keys(state ?? {}).map((key): Fact => (key === '...' ? WRITES_ANY : `write ${key}`));
+  const written = Object.entries(state ?? {}).filter(([, value]) => value !== undefined);
+  return written.map(([key]): Fact => (key === '...' ? WRITES_ANY : `write ${key}`));
 }
 
 function foreignChild(start: Start): Draft {

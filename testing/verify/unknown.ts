@@ -10,7 +10,9 @@ export const OPEN: object = { '...': UNKNOWN };
 export type Pure = (args: never, params: never) => unknown;
 
 const IMPURE = /random|\bDate\b|\bperformance\b/i;
-const BRANCHES = /(?<!\?)\?(?![.?])|\b(?:if|switch|typeof)\b|[<!]|==|&&|[^=]>/;
+const BRANCHES = /(?<!\?)\?(?![.?])|\b(?:if|switch|typeof|instanceof)\b|[<!]|==|&&|[^=]>|=>.*=>/s;
+const HEADER = /^[\w$\s*]*\(/;
+const CALLS = /[\w$)\].]\s*\(/g;
 const CONSTANT = /^\(\s*\)\s*=>\s*(?:(true|!0)|false|!1)$/;
 const MAX_UNKNOWNS = 1000;
 
@@ -29,21 +31,30 @@ export function judge(guard: Pure, args: object, params?: unknown): boolean | un
 /** What a function returns. Unknown values that it merely passes on stay where it put them; any other use spoils all. */
 export function derive(pure: unknown, args: object, params?: unknown): unknown {
   if (typeof pure !== 'function') return known(pure, new Map());
-  const { value, unknowns, used, failed } = watch(pure as Pure, args, params);
-  return failed || used || (unknowns && BRANCHES.test(String(pure))) ? UNKNOWN : value;
+  const watched = watch(pure as Pure, args, params);
+  const { value, unknowns, used, failed } = watched;
+  return failed || used || (unknowns && mayCompare(String(pure), watched)) ? UNKNOWN : value;
+}
+
+/** A comparison cannot be watched. It may be in the source, or in anything that is called but an unknown's own method. */
+function mayCompare(source: string, { calls }: Watched): boolean {
+  return BRANCHES.test(source) || (source.replace(HEADER, '').match(CALLS)?.length ?? 0) > calls;
 }
 
 interface Watched {
   value: unknown;
   reads: number;
   unknowns: number;
+  /** How often it called something unknown. */
+  calls: number;
   /** It read an unknown value that is not in what it returned. */
   used: boolean;
   failed: boolean;
 }
 
 function watch(pure: Pure, args: object, params: unknown): Watched {
-  const watched: Watched = { value: UNKNOWN, reads: 0, unknowns: 0, used: false, failed: IMPURE.test(String(pure)) };
+  const failed = IMPURE.test(String(pure));
+  const watched: Watched = { value: UNKNOWN, reads: 0, unknowns: 0, calls: 0, used: false, failed };
   const loose = new Map<unknown, string>();
   const views = new Map<unknown, object>();
   const refuse = (): never => {
@@ -55,10 +66,15 @@ function watch(pure: Pure, args: object, params: unknown): Watched {
       loose.delete(self);
       return watched.unknowns > MAX_UNKNOWNS ? refuse() : token();
     };
-    const asText = (hint: string): string => (hint === 'string' ? mark : refuse());
+    // Its text is another unknown, which has to be passed on too.
+    const asText = (hint: string): string => (hint === 'string' ? (loose.get(further()) as string) : refuse());
+    const apply = (): object => {
+      watched.calls++;
+      return further();
+    };
     const get = (_: unknown, key: PropertyKey): unknown =>
       key === Symbol.toPrimitive ? asText : typeof key === 'symbol' ? refuse() : further();
-    const self: object = new Proxy(() => {}, { get, apply: further, has: refuse, ownKeys: refuse });
+    const self: object = new Proxy(() => {}, { get, apply, has: refuse, ownKeys: refuse });
     loose.set(self, mark);
     return self;
   };
