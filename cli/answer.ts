@@ -1,5 +1,7 @@
 import type { Answer, Pending } from 'agentchart';
 
+type Form = Record<string, unknown>;
+
 // What a person is asked, and what they type, in the terminal and on the dev page.
 
 /** What a wait asks of a person, in one line. */
@@ -13,8 +15,16 @@ export function questionOf(pending: Pending): string {
 /** The values that a question offers, if it offers a list. */
 export function choicesOf(pending: Pending): string[] {
   if (pending.kind !== 'input') return [];
-  const { type, enum: values } = pending.schema;
-  return type === 'boolean' ? ['yes', 'no'] : Array.isArray(values) ? values.map(String) : [];
+  const forms = formsOf(pending.schema);
+  if (forms.every(({ type }) => type === 'boolean')) return ['yes', 'no'];
+  const lists = forms.map((form) => ('const' in form ? [form.const] : form.enum));
+  return lists.every(Array.isArray) ? lists.flat().map(String) : [];
+}
+
+/** The alternatives of a schema, without `null`. */
+function formsOf(schema: Form): Form[] {
+  const forms = (schema.anyOf ?? [schema]) as Form[];
+  return forms.flatMap((form) => [form.type].flat().flatMap((type) => (type === 'null' ? [] : { ...form, type })));
 }
 
 /** What a typed line means. Nothing if a yes or a no is wanted and it is neither. */
@@ -23,10 +33,10 @@ export function answerOf(pending: Pending, typed: string): Answer | undefined {
   const isYes = /^(y|yes|はい)[.!。]?$/i.test(plain);
   const no = /^(?:n|no|いいえ)(?:$|[\s,.:!、。]+(.*))/is.exec(plain);
   if (pending.kind !== 'input') return isYes ? { approved: true } : no ? { approved: false, reason: no[1] } : undefined;
-  const { type } = pending.schema;
-  if (type === 'boolean' && (isYes || no)) return { value: isYes };
+  const isAll = (type: string): boolean => formsOf(pending.schema).every((form) => form.type === type);
+  if (isAll('boolean') && (isYes || no)) return { value: isYes };
   const choice = choicesOf(pending).find((one) => one.toLowerCase() === plain.toLowerCase());
-  if (type === 'string') return { value: choice ?? typed.trim() };
+  if (isAll('string')) return { value: choice ?? typed.trim() };
   for (const json of [typed, plain]) {
     try {
       return { value: JSON.parse(json) };

@@ -1,10 +1,11 @@
 import { readFileSync, statSync } from 'node:fs';
-
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { AgentError } from '../core/error.ts';
 
 // Not util.parseEnv: Node 20 loses the variable after an indented comment or a line of spaces, and Node 24 the one
-// after "A= ".
-const VARIABLE = /^[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*=[ \t]*(?:(["'`])((?:\\\2|(?!\2)[\s\S])*)\2|([^#\n]*))/gm;
+// after "A= ". A quote at the end of its line closes the value even after a backslash, as in "C:\data\".
+const VARIABLE =
+  /^[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*=[ \t]*(?:(["'`])((?:\\\2(?![ \t]*(?:#.*)?$)|(?!\2)[\s\S])*)\2|([^#\n]*))/gm;
 
 /** Adds the variables of `file`, or of `.env` if there is one. Those already set stay. */
 export function loadEnv(file?: string): void {
@@ -23,6 +24,5 @@ export function loadEnv(file?: string): void {
 
 /** Text as editors and shells save it: with or without a byte order mark, and in UTF-16 from Windows PowerShell. */
 export function decoded(bytes: Uint8Array): string {
-  const encoding = bytes[0] === 0xff && bytes[1] === 0xfe ? 'utf-16le' : 'utf-8';
-  return new TextDecoder(encoding).decode(bytes).replaceAll('\r\n', '\n');
+  return legacyHookDecode(bytes).replaceAll('\r\n', '\n');
 }

@@ -1,5 +1,6 @@
 import { buffer } from 'node:stream/consumers';
-import type { AgentError, Answer, Flow, Pending, Result, Runner, StreamEvent } from 'agentchart';
+import type { Answer, Flow, Pending, Result, Runner, StreamEvent } from 'agentchart';
+import { AgentError } from '../core/error.ts';
 import { answerOf, choicesOf, questionOf } from './answer.ts';
 import { decoded } from './env.ts';
 import { EXIT, failureOf, reportFailure } from './exit.ts';
@@ -26,6 +27,11 @@ interface Chat {
 
 /** `agentchart run`. Gives the exit status. */
 export async function run(file: string, words: string[], flags: RunFlags): Promise<number> {
+  // Node has nothing left to do, and would leave without a word.
+  process.once('beforeExit', () => {
+    const error = new AgentError('stalled', 'The flow waits for something that can no longer happen.');
+    process.exitCode = fail(error, flags);
+  });
   try {
     const runner = await runnerFor(file, flags);
     const message = words.join(' ') === '-' ? decoded(await buffer(process.stdin)).trim() : words.join(' ');

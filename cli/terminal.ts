@@ -1,4 +1,5 @@
 import { createInterface, type Interface } from 'node:readline';
+import { AgentError } from '../core/error.ts';
 
 /** Lines from a keyboard or a pipe, and Ctrl-C. It leaves standard input alone until a line is asked for. */
 export class Terminal {
@@ -32,6 +33,8 @@ export class Terminal {
     }
     if (this.isInteractive && !this.#lines.length) process.stderr.write('\n');
     this.#reader.setPrompt('');
+    if (!this.isInteractive && this.#lines[0]?.includes('\ufffd'))
+      throw new AgentError('invalid_input', 'Standard input is not UTF-8. Save or convert it as that.');
     return this.#lines.shift();
   }
 

@@ -62,13 +62,25 @@ describe('agentchart run', { concurrent: true, timeout: 60_000 }, () => {
     expect(await ended).toEqual({ status: 130, stdout: '', stderr: 'hanging\nCancelled.\n' });
   });
 
+  test('takes digits as text where only text fits', async () => {
+    const { stdout } = await agentchart(['run', fixture('postcode'), 'Hi'], '12345\n');
+    expect(stdout).toBe('12345\n');
+  });
+
+  test('refuses piped lines that are not UTF-8', async () => {
+    const refused = { status: 1, stdout: '', stderr: expect.stringContaining('not UTF-8') };
+    expect(await agentchart(['run', shop], Buffer.from('\ufeffHi\r\n', 'utf16le'))).toMatchObject(refused);
+  });
+
   test.each(['utf8', 'utf16le'] as const)(
     'reads an untidy %s environment file, under what is set',
     async (encoding) => {
       const file = join(folder, encoding);
       const lines = [
-        '\ufeffFIRST=one # note',
+        '\ufeffFOLDER="C:\\data\\"',
+        'FIRST="one" # note',
         'EMPTY= ',
+        'BARE=x # note',
         '  ',
         '  # QUOTED=old',
         '\texport QUOTED = "a # b"',
@@ -84,6 +96,7 @@ describe('agentchart run', { concurrent: true, timeout: 60_000 }, () => {
     [['missing.ts'], 1, /^error: There is no file "missing.ts"/],
     [['examples/model.ts'], 1, /^error: The default export of .* must be an agent/],
     [[fixture('script')], 1, /^error: Loading .* failed: The script was run.*\n$/],
+    [[fixture('deaf'), 'Hi'], 1, /^error: The flow waits for something/],
     [[shop, '--state', '[]'], 2, /must be a JSON object/],
   ])('says what is wrong with %j', async (args, status, message) => {
     expect(await agentchart(['run', ...args])).toMatchObject({
