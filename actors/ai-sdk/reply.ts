@@ -23,6 +23,9 @@ export interface Origin {
 type Block = LanguageModelV3Text | LanguageModelV3Reasoning;
 type Result = Pick<LanguageModelV3GenerateResult, 'content' | 'finishReason' | 'usage'>;
 
+/** Some servers number the calls of each reply. Tools and clients need ids that never repeat, so those get new ones. */
+const COUNTED_ID = /(?:^|[_:-])\d{1,3}$/;
+
 /** Any other reason is `failed`. */
 const FINISHES: Record<string, ModelResponse['finish']> = {
   stop: 'complete',
@@ -101,7 +104,8 @@ export function toResponse(result: Result, provider: string, tools: readonly Too
     else if (item.type === 'tool-call' && !item.providerExecuted) {
       const name = tools.find((tool) => portable(tool.name) === item.toolName)?.name ?? item.toolName;
       const args = parseArguments(item.input);
-      if (args) parts.push({ functionCall: { id: item.toolCallId, name, args }, ...(metadata && { origin }) });
+      const id = COUNTED_ID.test(item.toolCallId) ? undefined : item.toolCallId;
+      if (args) parts.push({ functionCall: { id, name, args }, ...(metadata && { origin }) });
       else if (finish === 'complete') {
         finish = 'malformed';
         reason = `the arguments for "${name}" are not a JSON object`;
