@@ -28,20 +28,22 @@ const REPLAYED = 10_000;
 
 /** In a browser: shows runs in the Stately inspector, in a new window or in `iframe`. */
 export async function openInspector(
-  options: InspectorOptions & { iframe?: HTMLIFrameElement } = {},
+  options: InspectorOptions & { iframe?: { contentWindow: unknown } } = {},
 ): Promise<Inspector> {
   demandOptions(options, ['data', 'page', 'iframe'], 'openInspector');
   demand(typeof window !== 'undefined', 'openInspector needs a browser. In Node, use serveInspector.');
+  // Not in the signature, which has to compile in a project without the DOM's types.
+  const iframe = options.iframe as HTMLIFrameElement | undefined;
   const { createBrowserInspector } = await library();
   const inspector = createBrowserInspector({
     url: pageOf(options).href,
-    iframe: options.iframe,
+    iframe,
     serializationDepthLimit: DEPTH,
     maxDeferredEvents: REPLAYED,
     serialize: (event) => JSON.parse(serialised(event, options)),
   });
   // The package waits for the frame's `load`, and loses all events so far if the page connects before that.
-  if (options.iframe) inspector.adapter.targetWindow = options.iframe.contentWindow;
+  if (iframe) inspector.adapter.targetWindow = iframe.contentWindow;
   return { next: (event) => inspector.inspect.next?.(event), close: async () => inspector.stop() };
 }
 
