@@ -1,4 +1,5 @@
 import type { AnyStateMachine } from 'xstate';
+import { findPlace } from '../actors/turn/place.ts';
 import type { LiveActor } from '../inspect/anatomy.ts';
 import type { Observer } from '../sessions/observer.ts';
 import { copyOf, follow, type Trail } from './trail.ts';
@@ -15,25 +16,28 @@ export const runs: WeakMap<object, Run> = new WeakMap();
 /** Notes the trail of each turn in `runs`. That of a resumed turn goes on from where it paused. */
 export function noteRuns(): Observer {
   const paused = new Map<string, Trail>();
-  return ({ flow: name, sessionId }) => {
-    const key = `${name} ${sessionId}`;
+  return () => {
     const trail = copyOf();
     const { inspect, around } = follow(trail);
     let flow: AnyStateMachine | undefined;
+    let waits: string[] = [];
     return {
       around,
       inspect(event) {
         if (!flow) {
           const root = event.actorRef as LiveActor;
           flow = root.logic as AnyStateMachine;
-          if (root.options.snapshot) Object.assign(trail, copyOf(paused.get(key)));
+          // Two runners may have sessions of one id, but never waits of one id.
+          const memos = (root.options.snapshot && findPlace(root)?.turn.progress.memos) || {};
+          waits = Object.values(memos).flatMap((memo) => (typeof memo === 'object' ? memo.waitId : []));
+          Object.assign(trail, copyOf(waits.map((id) => paused.get(id)).find(Boolean)));
         }
         inspect(event);
       },
       end(result, error) {
         if (flow) runs.set(result ?? (error as object), { flow, trail });
-        if (result?.status === 'paused') paused.set(key, trail);
-        else if (result) paused.delete(key);
+        if (result) for (const id of waits) paused.delete(id);
+        for (const { id } of result?.pending ?? []) paused.set(id, trail);
       },
     };
   };

@@ -103,6 +103,17 @@ test('a resumed turn has its whole path, and a denied tool was not called', asyn
   expect(paused).not.toHaveVisited('clerk.answered');
 });
 
+test('two runners with sessions of one id keep their own paths', async () => {
+  const paying = [call('pay', { amount: 5 }), 'Paid.'];
+  const first = createRunner(shop(paying, { needsApproval: true }));
+  const second = createRunner(
+    shop([{ error: 'Busy.', retryable: true, retryAfterMs: 0 }, ...paying], { needsApproval: true }),
+  );
+  const { pending } = await first.run('Pay', { sessionId: 's' });
+  expect(await second.run('Pay', { sessionId: 's' })).toHaveVisited('clerk.waitingToRetry');
+  expect(await first.resume('s', { [pending[0].id]: { approved: true } })).not.toHaveVisited('clerk.waitingToRetry');
+});
+
 test('concurrent runs keep their own paths', async () => {
   const [paid, chatted] = await Promise.all([run(shop(), 'Pay'), run(shop(['Bye.']), 'Hi')]);
   expect(paid).toHaveCalledTool('pay');

@@ -2,7 +2,7 @@ import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'no
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { fallback, gemini, parallel, run, stream } from 'agentchart';
+import { blockWords, fallback, gemini, parallel, run, stream } from 'agentchart';
 import { recordModel, replayModel, scriptedModel } from 'agentchart/testing';
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { collect, failure, textsOf } from '../core/kit.ts';
@@ -119,12 +119,9 @@ test('models that share a file add to it', async () => {
   expect((await run(clerk(replayModel(file)), '1')).text).toBe('One');
 });
 
-test.each([
-  ['CRLF and a BOM', (text) => `\uFEFF${text.replaceAll('\n', '\r\n')}`],
-  ['UTF-16', (text) => Buffer.from(`\uFEFF${text}`, 'utf16le')],
-])('a file saved with %s replays, as does a prompt with CRLF', async (_, resave) => {
+test('a file saved with CRLF and a BOM replays, as does a prompt with them', async () => {
   await run(clerk(recording(['こんにちは'])), 'Hi');
-  writeFileSync(file, resave(saved()));
+  writeFileSync(file, `\uFEFF${saved().replaceAll('\n', '\r\n')}`);
   const flow = clerk(replayModel(file), { instruction: '\uFEFFBe brief.\r\nBe kind.' });
   expect((await run(flow, 'Hi')).text).toBe('こんにちは');
 });
@@ -142,6 +139,30 @@ test('secrets stay out of the file, and the replay needs none of them', async ()
   expect(saved()).not.toMatch(/Q|from-the/);
   vi.unstubAllEnvs();
   expect((await run(flow(replayModel(file), 'Z'), 'Pay')).text).toBe('It is [secret].');
+});
+
+test.each([
+  ['JSON text', JSON.stringify({ user: 'a', accessToken: 'Q"Q' }, null, 2)],
+  ['a list of cookies', { headers: { 'set-cookie': ['Q'], 'x-session': 'Q', 'content-length': 2 } }],
+  ['no secret, under the name of one', { headers: ['name', 'age'], table: { headers: true } }],
+])('a result with %s is safe in the file, and replays', async (_, result) => {
+  const flow = (model) => clerk(model, { tools: [pay({ execute: () => result })] });
+  await run(flow(recording([call('pay', { amount: 1 }), 'Paid.'])), 'Pay');
+  expect(saved()).not.toContain('Q');
+  expect((await run(flow(replayModel(file)), 'Pay')).text).toBe('Paid.');
+});
+
+test('a slow branch that ends the run is as slow in the replay', async () => {
+  const execute = vi.fn(() => 'ok');
+  const guard = (model) => named('guard', { model, afterModel: [blockWords(['unsafe'])] });
+  const flow = (model) =>
+    parallel({ name: 'both', branches: [guard(model), clerk(model, { tools: [pay({ execute })] })] });
+  const paying = call('pay', { amount: 1 });
+  const script = { guard: [{ text: 'unsafe', delayMs: 300 }], clerk: [paying, paying, paying, 'Paid.'] };
+  await run(flow(recording(script)), 'Pay');
+  execute.mockClear();
+  expect(await run(flow(replayModel(file)), 'Pay')).toMatchObject({ status: 'blocked', usage: { modelCalls: 5 } });
+  expect(execute).toHaveBeenCalledTimes(3);
 });
 
 test('recording without a key writes nothing', async () => {

@@ -9,7 +9,11 @@ export interface RecordedCall {
   chunks?: (string | { thought: string })[];
   response?: ModelResponse;
   error?: ReturnType<AgentError['toJSON']>;
+  /** When it began and ended, in milliseconds. Only if it overlaps another call. */
+  span?: Span;
 }
+
+export type Span = [start: number, end: number];
 
 const FORMAT = 'agentchart recording 1';
 
@@ -28,9 +32,7 @@ export function readCalls(path: string): RecordedCall[] {
   const advice = 'Record it with recordModel(model, file).';
   let content: { format?: string; calls?: RecordedCall[] } | null;
   try {
-    const bytes = process.getBuiltinModule('node:fs').readFileSync(path);
-    const encoding = bytes[0] === 0xff ? 'utf-16le' : bytes[0] === 0xfe ? 'utf-16be' : 'utf-8';
-    content = JSON.parse(new TextDecoder(encoding).decode(bytes));
+    content = JSON.parse(new TextDecoder().decode(process.getBuiltinModule('node:fs').readFileSync(path)));
   } catch (cause) {
     const problem = `The recording ${path} cannot be read: ${messageOf(cause)}`;
     throw new AgentError('invalid_input', `${problem}. ${advice}`, { cause });

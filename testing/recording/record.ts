@@ -1,7 +1,7 @@
 import { demandOptions } from '../../core/definition.ts';
 import { demand, toAgentError } from '../../core/error.ts';
 import type { Model, ModelCall } from '../../core/model.ts';
-import { comparable, pathOf, type RecordedCall, writeCalls } from './file.ts';
+import { comparable, pathOf, type RecordedCall, type Span, writeCalls } from './file.ts';
 import { hiding, type Secrets } from './secrets.ts';
 
 interface RecordOptions {
@@ -12,6 +12,8 @@ interface RecordOptions {
 interface Tape {
   calls: RecordedCall[];
   secrets: (string | RegExp)[];
+  /** The latest time at which a call began or ended. No two are the same. */
+  now: number;
 }
 
 /** Models that record to one file in one process add to it. The first replaces what it held. */
@@ -24,7 +26,7 @@ export function recordModel(model: Model, file: string | URL, options: RecordOpt
   const { secrets = [] } = options;
   demand(Array.isArray(secrets), 'The `secrets` of recordModel are a list of strings and regular expressions.');
   const path = pathOf(file);
-  const tape = tapes.get(path) ?? { calls: [], secrets: [] };
+  const tape = tapes.get(path) ?? { calls: [], secrets: [], now: 0 };
   tapes.set(path, tape);
   // An unset environment variable is no secret.
   tape.secrets.push(...secrets.filter(Boolean));
@@ -33,13 +35,15 @@ export function recordModel(model: Model, file: string | URL, options: RecordOpt
     name: model.name,
     provider: model.provider,
     async generate(request, { signal, onText }) {
-      const call: RecordedCall = { request: comparable(request) };
+      const span: Span = [tick(tape), Number.MAX_SAFE_INTEGER];
+      const call: RecordedCall = { request: comparable(request), span };
       const chunks: RecordedCall['chunks'] = [];
       const passOn: ModelCall['onText'] = (text, thought) => {
         chunks.push(thought ? { thought: text } : text);
         onText?.(text, thought);
       };
       const keep = (outcome: Omit<RecordedCall, 'request'>): void => {
+        span[1] = tick(tape);
         Object.assign(call, chunks.length ? { chunks } : {}, outcome);
         save(path, tape);
       };
@@ -70,9 +74,19 @@ export function recordModel(model: Model, file: string | URL, options: RecordOpt
   };
 }
 
+function tick(tape: Tape): number {
+  tape.now = Math.max(Math.round(performance.now()), tape.now + 1);
+  return tape.now;
+}
+
 function save(path: string, { calls, secrets }: Tape): void {
   const hide = hiding(calls, secrets);
-  const safe = calls.map((call) => {
+  let busyUntil = 0;
+  const safe = calls.map((timed, at) => {
+    const [start, end] = timed.span as Span;
+    const overlaps = busyUntil > start || (calls[at + 1]?.span?.[0] ?? end) < end;
+    busyUntil = Math.max(busyUntil, end);
+    const call = overlaps ? timed : { ...timed, span: undefined };
     const pieces = call.chunks ?? [];
     const texts = [
       pieces.filter((piece) => typeof piece === 'string').join(''),
@@ -83,7 +97,7 @@ function save(path: string, { calls, secrets }: Tape): void {
     const [text = '', thought] = texts;
     return hide({ ...call, chunks: thought ? [{ thought }, text] : [text] });
   });
-  // By agent, so that the order in which branches happened to run makes no difference to the file.
+  // By agent, so that the order in which branches happened to run makes little difference to the file.
   const agents = [...new Set(safe.map(({ request }) => request.agent))].sort();
   writeCalls(
     path,

@@ -1,7 +1,7 @@
 import { AgentError, listed, revived } from '../../core/error.ts';
 import type { Model, ModelRequest } from '../../core/model.ts';
 import { differences, formatDifferences } from './difference.ts';
-import { comparable, pathOf, type RecordedCall, readCalls } from './file.ts';
+import { comparable, pathOf, type RecordedCall, readCalls, type Span } from './file.ts';
 import { hiding } from './secrets.ts';
 
 /** A model that answers from a recording. */
@@ -20,6 +20,22 @@ export function replayModel(file: string | URL): ReplayedModel {
   const left = new Set(calls);
   const find = (request: ModelRequest): RecordedCall | undefined =>
     [...left].find((call) => call.request.agent === request.agent && !differences(call.request, request).length);
+  /** The moments of the recording at which a call began or ended, and which the replay has not come to. */
+  const ahead = new Set(calls.flatMap(({ span = [] }) => span));
+
+  /** Holds a call until those that overtook it have done so again, but no longer than it took: they may not come. */
+  async function inOrder([start, end]: Span, signal: AbortSignal): Promise<void> {
+    ahead.delete(start);
+    const isOvertaken = (): boolean => [...ahead].some((moment) => moment > start && moment < end);
+    const { setTimeout: sleep } = process.getBuiltinModule('node:timers/promises');
+    for (let left = end - start; left > 0 && !signal.aborted; left--) {
+      const isDue = !isOvertaken();
+      // Once more when it is due, so that what the last reply has set off comes first.
+      await sleep(1);
+      if (isDue) break;
+    }
+    ahead.delete(end);
+  }
 
   return {
     name: 'replay',
@@ -31,7 +47,8 @@ export function replayModel(file: string | URL): ReplayedModel {
       const found = find(request);
       if (!found) throw mismatch(path, request, calls, left);
       left.delete(found);
-      const { chunks = [], response, error } = found;
+      const { chunks = [], response, error, span } = found;
+      if (span) await inOrder(span, call.signal);
       for (const chunk of chunks) {
         if (typeof chunk === 'string') call.onText?.(chunk);
         else call.onText?.(chunk.thought, true);

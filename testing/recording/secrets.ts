@@ -1,3 +1,5 @@
+import { isRecord } from '../../core/json.ts';
+
 /** What stands in a recording where a secret was. On replay it matches any text. */
 const SECRET = '[secret]';
 
@@ -7,6 +9,8 @@ export type Secrets = readonly (string | RegExp)[];
 const FIELD = /(api[-_]?key(string)?|secret|password|authorization|cookie|(^|access|refresh|auth|id)[-_]?token)$/i;
 const VARIABLE = /KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL/i;
 const SHAPES = /\b(AIza[\w-]{35}|sk-[\w-]{20,}|gh[pousr]_\w{30,}|ya29\.[\w.-]{20,})|(?<=\bBearer )[\w.~+/=-]{16,}/g;
+/** A field in JSON text, which is how results, state and structured output often reach a model. */
+const JSON_FIELD = /"([\w-]{1,64})"(\s*:\s*)"(?!")([^"\\]*(?:\\.[^"\\]*)*)"/g;
 /** Opaque data, in which the shape of a key turns up by chance. */
 const OPAQUE = /^[\w+/]{200,}={0,2}$/;
 /** A shorter value would also match ordinary words. */
@@ -21,8 +25,13 @@ export function hiding(sample: unknown, extra: Secrets): <T>(value: T) => T {
   const known = new Set(extra.filter((secret) => typeof secret === 'string').filter(Boolean));
   for (const [name, value = ''] of Object.entries(process.env))
     if (VARIABLE.test(name) && value.trim().length >= MIN_LENGTH.variable) known.add(value.trim());
+  const note = (key: string, value: string): void => {
+    if (FIELD.test(key) && value.length >= MIN_LENGTH.field) known.add(value);
+  };
   JSON.stringify(sample, (key, value) => {
-    if (typeof value === 'string' && FIELD.test(key) && value.length >= MIN_LENGTH.field) known.add(value);
+    if (typeof value !== 'string') return value;
+    note(key, value);
+    for (const [, name = '', , text = ''] of value.matchAll(JSON_FIELD)) note(name, text);
     return value;
   });
   const patterns = extra
@@ -30,15 +39,23 @@ export function hiding(sample: unknown, extra: Secrets): <T>(value: T) => T {
     .map(({ source, flags }) => new RegExp(source, `${flags.replace(/[gy]/g, '')}g`));
   const all = [...[...known].sort((a, b) => b.length - a.length), ...patterns];
   const clean = (text: string): string => {
-    const rest = all.reduce<string>((left, secret) => left.replaceAll(secret, SECRET), text);
+    const rest = all
+      .reduce<string>((left, secret) => left.replaceAll(secret, SECRET), text)
+      .replace(JSON_FIELD, (field, name, colon) => (FIELD.test(name) ? `"${name}"${colon}"${SECRET}"` : field));
     return OPAQUE.test(rest) ? rest : rest.replace(SHAPES, SECRET);
   };
   const hide = (key: string, value: unknown): unknown => {
-    if (typeof value === 'string') return value && FIELD.test(key) ? SECRET : clean(value);
-    const isHeaders = key === 'headers' && value && Object.values(value).every((one) => typeof one === 'string');
-    return isHeaders ? Object.fromEntries(Object.keys(value).map((name) => [name, SECRET])) : value;
+    if (key === 'headers' && isRecord(value))
+      return Object.fromEntries(Object.entries(value).map(([name, header]) => [name, blanked(header)]));
+    if (FIELD.test(key)) return blanked(value);
+    return typeof value === 'string' ? clean(value) : value;
   };
   return (value) => JSON.parse(JSON.stringify(value, hide));
+}
+
+function blanked(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(blanked);
+  return value && typeof value === 'string' ? SECRET : value;
 }
 
 /** Whether `text` is `recorded` with something in the place of each secret. */
