@@ -71,7 +71,7 @@ export class Act implements ToolContext {
     { reply }: { reply?: string } = {},
     status: Ending['status'] = 'finished',
   ): undefined => {
-    this.#ending = { status, scope, text: reply, by: this.#by };
+    this.#ending = { status, scope, text: reply, by: this.#by, isReply: reply !== undefined };
   };
 
   readonly attach = (part: Part): void => {

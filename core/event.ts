@@ -1,7 +1,7 @@
 import type { Kind } from './definition.ts';
 import type { ErrorCode } from './error.ts';
 import type { TokenUsage } from './model.ts';
-import type { Outcome, Result } from './outcome.ts';
+import type { EndedBy, Outcome, Result } from './outcome.ts';
 import type { State } from './state.ts';
 
 /** Something that happened in a turn. Text is announced only as the output rules have left it. */
@@ -16,7 +16,8 @@ export type TurnEventBody =
   | { type: 'step-start'; kind: Kind }
   /** A step that is cancelled or paused has no end. */
   | { type: 'step-end'; status: Outcome['status'] | 'failed' }
-  | { type: 'text-delta'; text: string }
+  /** `from` is set when the text is not its own reply: a child's answer, or the result that an ending answers with. */
+  | { type: 'text-delta'; text: string; from?: EndedBy }
   | { type: 'thought-delta'; text: string }
   | { type: 'model-call'; model: string }
   | { type: 'model-result'; usage?: Partial<TokenUsage>; error?: ErrorCode }

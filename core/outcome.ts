@@ -20,6 +20,8 @@ export interface Ending {
   /** Absent: the answer is the latest result. */
   text?: string;
   by: Partial<EndedBy>;
+  /** `text` is a `reply` that was written for the user. */
+  isReply?: boolean;
   /** It stands where a model call would have been made. */
   savesCall?: boolean;
   /** The answer that a child has stored. If `text` differs, it takes that one's place. */

@@ -114,7 +114,7 @@ function ruleEdge<Context extends FlowContext>(chart: Chart, chain: Chain<Contex
   const end = update<FlowContext>('end', (step) => {
     const facts = factsOf(step.context as Context);
     const text = typeof reply === 'function' ? String(consult(what, reply, facts)) : (reply ?? facts.text);
-    return endWith(step, { status, scope: ends, text, by: { rule: name }, savesCall });
+    return endWith(step, { status, scope: ends, text, by: { rule: name }, savesCall, isReply: reply !== undefined });
   });
   return { guard: holds, target: chain.endsAt ?? status, updates: [end] };
 }

@@ -110,7 +110,7 @@ function answered(place: Place, reply: Reply, state: State, { outputKey, quiet }
   if (quiet) return outcome;
   const message: Message = { role: 'model', parts, author: outcome.endedBy.agent };
   if (from?.text !== text) store(place, metadata ? { ...message, metadata } : message, from?.text);
-  if (from ? place.definition?.checksText : !reply.streamed) place.show(text);
+  if (from ? place.definition?.checksText : !reply.streamed) place.show(text, from?.by);
   return outcome;
 }
 
@@ -131,9 +131,10 @@ function ended(place: Place, ending: Ending, state: State): Outcome {
   if (status === 'blocked') turn.progress.blocked = true;
   if (ending.savesCall) place.skipCall(fixedBy);
   if (stored !== text) store(place, { role: 'model', parts: frozenParts(text), author: name, fixedBy }, stored);
-  // An ending that leaves an agent used as a tool is shown by the agent that called it.
-  if ((stored === undefined || definition?.checksText) && (isOwn || !isPrivate(place.lane))) place.show(text);
   const outcome: Outcome = { status, text, state, endedBy: { agent: name, ...by } };
+  // An ending that leaves an agent used as a tool is shown by the agent that called it.
+  if ((stored === undefined || definition?.checksText) && (isOwn || !isPrivate(place.lane)))
+    place.show(text, ending.isReply ? undefined : outcome.endedBy);
   if (!isOwn) outcome.ends = scope;
   return outcome;
 }

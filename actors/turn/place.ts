@@ -4,7 +4,7 @@ import { type StateShape, stateValue } from '../../core/draft.ts';
 import { AgentError } from '../../core/error.ts';
 import type { TurnEventBody } from '../../core/event.ts';
 import type { Message } from '../../core/message.ts';
-import type { Scope } from '../../core/outcome.ts';
+import type { EndedBy, Scope } from '../../core/outcome.ts';
 import type { State, Write } from '../../core/state.ts';
 import { watchEnds } from './hand-written.ts';
 import { join, land } from './join.ts';
@@ -74,8 +74,8 @@ export class Place {
     if (!this.turn.closed) this.turn.host.emit?.({ ...body, agent: this.name, path: this.path });
   }
 
-  show(text: string): void {
-    if (text && !this.muted) this.emit({ type: 'text-delta', text });
+  show(text: string, from?: EndedBy): void {
+    if (text && !this.muted) this.emit({ type: 'text-delta', text, ...(from && { from }) });
   }
 
   /** Counts and announces a model call that the rule, callback or tool `by` has made unnecessary. */

@@ -5,7 +5,7 @@ import type { Part } from '../../core/message.ts';
 import { parseNow, type Schema } from '../../core/schema.ts';
 import { refusal } from './failure.ts';
 
-// The fields of AG-UI's RunAgentInput that are read. The client's history, state, tools and context never are.
+// The fields of AG-UI's RunAgentInput that are read. The client's history, state, tools and context reach no run.
 const ENTRY = z.object({
   interruptId: z.string(),
   status: z.enum(['resolved', 'cancelled']),
@@ -16,6 +16,10 @@ const BODY = z.object({
   runId: z.string(),
   messages: z.array(z.unknown()),
   resume: z.array(ENTRY).nullish(),
+});
+const CALLS = z.object({
+  toolCallId: z.string().optional(),
+  toolCalls: z.array(z.object({ id: z.string() })).optional(),
 });
 const PART = z.discriminatedUnion('type', [
   z.object({ type: z.literal('text'), text: z.string() }),
@@ -44,13 +48,27 @@ export interface Input {
   /** The last message, if it is the user's. */
   message: readonly Part[] | undefined;
   resume: ResumeEntry[];
+  /** If it cancels all its interrupts: the calls that it shows without a result. */
+  dropped: string[];
 }
 
 /** Reads an AG-UI request, or throws its refusal. */
 export async function inputOf(request: Request, maxBytes: number): Promise<Input> {
   const { threadId, runId, messages, resume } = checked(BODY, await jsonOf(request, maxBytes), 'The body');
   const last = messages.at(-1) as { role?: unknown; content?: unknown } | null | undefined;
-  return { threadId, runId, resume: resume ?? [], message: last?.role === 'user' ? partsOf(last.content) : undefined };
+  const message = last?.role === 'user' ? partsOf(last.content) : undefined;
+  const cancels = resume?.length && resume.every(({ status }) => status === 'cancelled');
+  return { threadId, runId, message, resume: resume ?? [], dropped: cancels ? openCalls(messages) : [] };
+}
+
+function openCalls(messages: unknown[]): string[] {
+  const open = new Set<string>();
+  for (const message of messages) {
+    const { toolCalls = [], toolCallId = '' } = CALLS.safeParse(message).data ?? {};
+    for (const { id } of toolCalls) open.add(id);
+    open.delete(toolCallId);
+  }
+  return [...open];
 }
 
 /** The client's `value`, or a refusal that says how it does not fit. */

@@ -31,7 +31,7 @@ export class Relay {
   event(event: TurnEvent): void {
     if (event.type === 'thought-delta' || this.#view.isInner(event.path)) return;
     if (event.type === 'text-delta') {
-      if (this.#view.givesData(event.agent)) this.#heldBack.push(event);
+      if (this.#view.givesData(event.from ?? event)) this.#heldBack.push(event);
       else this.#write(event);
       return;
     }

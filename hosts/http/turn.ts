@@ -20,7 +20,7 @@ export type Events = AsyncIterable<StreamEvent<unknown, unknown>> | readonly nev
 /** Works out what a request asks of the runner: a new turn, a resumption, or giving up a paused run. */
 export async function turnFor(
   runner: Runner,
-  { message, resume }: Input,
+  { message, resume, dropped }: Input,
   { sessionId, userId, signal }: Caller,
   options: HandlerOptions,
 ): Promise<Events> {
@@ -31,7 +31,8 @@ export async function turnFor(
   const { history = [], pending = [] } = (await runner.getSession(sessionId, { userId })) ?? {};
   // A client has to cancel its interrupts to send anything else. It also sends the message that led to them again.
   const movesOn = resume.every(({ status }) => status === 'cancelled');
-  if (movesOn && message && !dequal(message, history.findLast(startsTurn)?.parts)) return start(message);
+  if (movesOn && message && !dequal(message, history.findLast(startsTurn)?.parts))
+    return closing(dropped, start(message));
 
   const answers: Record<string, Answer> = {};
   let givesUp = false;
@@ -44,5 +45,12 @@ export async function turnFor(
     givesUp ||= wait.kind === 'input' && entry.status === 'cancelled';
   }
   if (givesUp) await runner.abandon(sessionId, { userId });
-  return givesUp || !pending.length ? [] : proceed(answers);
+  return givesUp || !pending.length ? closing(dropped, []) : proceed(answers);
+}
+
+/** A run that is given up announces nothing, and a client takes a call with no result for one that it has to run. */
+async function* closing(callIds: readonly string[], events: Events): AsyncIterable<StreamEvent<unknown, unknown>> {
+  for (const callId of callIds)
+    yield { type: 'tool-result', agent: '', path: '', tool: '', callId, response: {}, failed: true };
+  yield* events;
 }

@@ -1,5 +1,6 @@
 import type { AnyStateMachine } from 'xstate';
 import { definitionOf, type Kind, machinesIn } from '../../core/definition.ts';
+import type { EndedBy } from '../../core/outcome.ts';
 import { keysWhere, type State } from '../../core/state.ts';
 import type { Tool } from '../../tools/tool.ts';
 import type { HandlerOptions } from './options.ts';
@@ -8,8 +9,8 @@ import type { HandlerOptions } from './options.ts';
 export interface View {
   /** It happened inside an agent that is used as a tool, whose work is for its caller alone. */
   isInner(path: string): boolean;
-  /** What a step, a fan-out or a hand-written machine gives is data for later steps, unless it is the turn's answer. */
-  givesData(agent: string): boolean;
+  /** What a tool, step, fan-out or hand-written machine gives is data for later steps, unless it is the turn's answer. */
+  givesData(source: EndedBy): boolean;
   showsArgs(tool: string): boolean;
   showsResult(tool: string): boolean;
   /** Nothing if no key is shown. */
@@ -30,7 +31,8 @@ export function viewOf(flow: AnyStateMachine, { showState, showTools = [] }: Han
   const gated = tools.flatMap(({ name, needsApproval }) => (needsApproval ? name : []));
   return {
     isInner: (path) => path.split('/').some(isDelegation),
-    givesData: (agent) => data.includes(agent) || !definitions.some(({ name }) => name === agent),
+    givesData: ({ agent, tool, rule }) =>
+      Boolean(tool ?? rule) || data.includes(agent) || !definitions.some(({ name }) => name === agent),
     showsArgs: (tool) => showTools.includes(tool) || gated.includes(tool),
     showsResult: (tool) => showTools.includes(tool),
     stateOf: (state) => (showState?.length ? keysWhere(state, (key) => showState.includes(key)) : undefined),

@@ -119,6 +119,24 @@ test('what a step, a fan-out or a hand-written machine returns is sent only if i
   expect(contents(chat)).toEqual(['user: Go', 'assistant: Loaded.']);
 });
 
+test('nor is data sent that an ending tool gives, or that a workflow passes on, while a fixed reply is', async () => {
+  const data = () => ({ card: 'SECRET' });
+  const finder = (name, execute) =>
+    caller([tool({ name: 'find', description: '', ends: 'agent', execute })], {}, { name }).flow;
+  const steps = [
+    finder('quiet', data),
+    finder('polite', (_, { end }) => end('agent', { reply: 'Found.' })),
+    sequence({ name: 'prepare', steps: [step({ name: 'load', run: data })], afterAgent: () => {} }),
+    finder('last', () => 'Shipped.'),
+  ];
+  const { chat, say } = (await served(sequence({ name: 'flow', steps }))).client();
+  expect(JSON.stringify(await say('Go'))).not.toContain('SECRET');
+  expect(contents(chat).filter((line) => /^assistant: ./.test(line))).toEqual([
+    'assistant: Found.',
+    'assistant: Shipped.',
+  ]);
+});
+
 test('redacted text reaches the client by no route', async () => {
   const writer = says('writer', 'Card 4242.', { outputKey: 'draft' });
   const flow = sequence({ name: 'flow', steps: [writer], afterAgent: [redact([/\d+/g], { replacement: '#' })] });

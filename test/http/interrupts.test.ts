@@ -84,8 +84,13 @@ test('another user cannot approve it, even with the ids of the thread and the in
 });
 
 test('cancelling the interrupts with a new message starts a new turn', async () => {
-  const { say, entries, refunds, model } = await paused();
+  const { say, entries, refunds, model, chat } = await paused();
   await say('Something else', { resume: entries('cancelled') });
+  expect(contents(chat).slice(1, 4)).toEqual([
+    'assistant: ',
+    'tool: {"error":"The call did not succeed."}',
+    'user: Something else',
+  ]);
   expect(model.requests[1].contents.at(-1).parts).toEqual([{ text: 'Something else' }]);
   expect(refunds).toEqual([]);
 });
