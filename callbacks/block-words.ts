@@ -3,6 +3,8 @@ import type { State } from '../core/state.ts';
 import { type Reaction, type Rule, rule } from './rule.ts';
 import { folded, wordFinder } from './words.ts';
 
+const JSON_ESCAPE = /\\(?:["\\/bfnrt]|u[\da-fA-F]{4})/g;
+
 /**
  * A guardrail on words, whatever their case, width or invisible characters. It reads what the user sent; in
  * `afterModel` and `afterAgent` it reads the reply.
@@ -21,6 +23,13 @@ export function blockWords<S = State>(words: readonly string[], reaction: Reacti
     reply: 'Sorry, I cannot help with that.',
     ...reaction,
     blocks: true,
-    when: ({ text, userText }) => holdsWord(text ?? userText),
+    when({ userText, text = userText }) {
+      // In JSON, as in structured output, a line break before a word reads as its first letter.
+      return holdsWord(text) || (text.includes('\\') && holdsWord(text.replace(JSON_ESCAPE, unescaped)));
+    },
   });
+}
+
+function unescaped(sequence: string): string {
+  return JSON.parse(`"${sequence}"`);
 }
