@@ -9,12 +9,13 @@ import type { State, Write } from '../core/state.ts';
 import type { ToolContext } from '../tools/tool.ts';
 import type { Job } from './effect.ts';
 import type { Task } from './task.ts';
-import type { Place } from './turn/place.ts';
+import { askedOf, type Place } from './turn/place.ts';
 
 /** What every tool, step and callback is given. */
 export interface ActInput {
   state: State;
   userText: string;
+  delegated?: string;
   sessionId: string;
   userId: string | undefined;
   callId?: string;
@@ -28,8 +29,14 @@ export interface Acted {
   ending?: Ending;
 }
 
-export function actInput({ lane, turn }: Place): ActInput {
-  return { state: lane.state, userText: turn.progress.userText, sessionId: turn.sessionId, userId: turn.userId };
+export function actInput({ lane, turn, delegated }: Place): ActInput {
+  return {
+    state: lane.state,
+    userText: turn.progress.userText,
+    delegated,
+    sessionId: turn.sessionId,
+    userId: turn.userId,
+  };
 }
 
 /** The context of users' code. It only collects what the code asks for; `acted` hands that over if the code succeeds. */
@@ -42,6 +49,7 @@ export class Act implements ToolContext {
     },
   };
   readonly userText: string;
+  readonly message: string;
   readonly sessionId: string;
   readonly userId: string | undefined;
   readonly callId: string;
@@ -57,6 +65,7 @@ export class Act implements ToolContext {
 
   constructor(input: ActInput, call: ModelCall, shape: StateShape | undefined, by: Ending['by']) {
     this.userText = input.userText;
+    this.message = askedOf(input);
     this.sessionId = input.sessionId;
     this.userId = input.userId;
     this.callId = input.callId ?? '';

@@ -33,7 +33,7 @@ export interface CallbackInput {
   repair?: readonly Content[];
   /** The parts of the reply that it may replace. */
   parts?: readonly Part[];
-  /** No model has answered this agent yet, so the callback may be what guards it. */
+  /** It may be what guards text that is stored already: a message that no model has answered, or a child's answer. */
   guards?: boolean;
 }
 
@@ -124,6 +124,7 @@ function callbackTask({ callback, id, name, stateShape }: CallbackUse): Callback
       agent: input.agent,
       state: watched(input.state, act),
       userText: input.userText,
+      message: act.message,
       sessionId: input.sessionId,
       userId: input.userId,
       get signal() {

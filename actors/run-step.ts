@@ -1,4 +1,7 @@
+import type { AnyActorRef, AnyStateMachine } from 'xstate';
 import { guardrailAgainst } from '../callbacks/hooks.ts';
+import type { Rule } from '../callbacks/rule.ts';
+import { definitionOf, machinesIn, nameOf } from '../core/definition.ts';
 import type { StateShape } from '../core/draft.ts';
 import { AgentError, toAgentError } from '../core/error.ts';
 import { frozenJson } from '../core/json.ts';
@@ -14,7 +17,7 @@ import { Act, type Acted, type ActInput, actInput, checkActed, performOnce } fro
 import { type Effect, effect } from './effect.ts';
 import { andThen, type Task } from './task.ts';
 import { frozenParts } from './turn/passage.ts';
-import type { Seen } from './turn/place.ts';
+import type { Place, Seen } from './turn/place.ts';
 
 // The effects of workflows: a plain function, a question to the user, and the joining of branches.
 
@@ -89,20 +92,37 @@ export function awaitInput(
         'value' in answer ? parseNow(schema, answer.value, what) : { problem: 'it has no `value`' };
       if (problem) throw new AgentError('invalid_answer', `${what} does not fit: ${problem}.`);
       const reply = dataReply(frozenJson(value, { what, code: 'invalid_answer' }));
-      // The flows around it have let the turn in already, so their guardrails would not be asked again.
-      for (let above = place.up; above; above = above.up) {
-        const rule = guardrailAgainst(above.definition?.options, 'beforeAgent', place.lane.state, reply.text);
-        if (rule) throw new AgentError('invalid_answer', `${what} was refused by the guardrail "${rule.name}".`);
-      }
+      // The user sent this too, so guardrails read it with the message.
+      const heard = (): string => `${progress.userText}\n${reply.text}`;
+      const rule = passedGuardrail(place, heard());
+      if (rule) throw new AgentError('invalid_answer', `${what} was refused by the guardrail "${rule.name}".`);
       return () => {
         place.say({ role: 'model', parts: frozenParts(question), author: place.name });
         if (reply.text) place.say({ role: 'user', parts: reply.parts, author: place.name });
-        // The user sent this too, so the guardrails of later steps read it.
-        progress.userText += `\n${reply.text}`;
+        progress.userText = heard();
         job.done({ reply: { ...reply, from: { by: { agent: place.name }, text: reply.text } }, seen: place.seen });
       };
     });
   });
+}
+
+/** A guardrail that objects to a text, among those that have let the turn in already and would not be asked again. */
+function passedGuardrail(place: Place, text: string): Rule | undefined {
+  const around: Place[] = [];
+  for (let above: Place | undefined = place; above; above = above.up) around.push(above);
+  const { userText, usage } = place.turn.progress;
+  const hasRun = (machine: AnyStateMachine): boolean =>
+    around.some(({ definition }) => definition === definitionOf(machine)) ||
+    machinesIn(machine).some((inner) => Object.hasOwn(usage.byAgent, nameOf(inner)));
+  const { logic } = (around.at(-1) as Place).actor as AnyActorRef & { logic: AnyStateMachine };
+  for (const machine of machinesIn(logic)) {
+    const against = (said: string): Rule | undefined =>
+      guardrailAgainst(definitionOf(machine)?.options, place.lane.state, said);
+    const rule = against(text);
+    // One that objects without the answer would refuse every answer.
+    if (rule && rule !== against(userText) && hasRun(machine)) return rule;
+  }
+  return undefined;
 }
 
 /** Appends what the branches did, in declared order. */

@@ -13,6 +13,8 @@ export interface CallbackContext<S = State> extends Pick<StateAccess<S>, 'set' |
   state: S;
   /** Every text part of this turn's message. */
   userText: string;
+  /** `userText`, or inside an `agentTool` its request. */
+  message: string;
   sessionId: string;
   userId: string | undefined;
   signal: AbortSignal;
@@ -77,21 +79,29 @@ export function entriesOf(callbacks: Callbacks, hook: Hook): AnyEntry[] {
   return [callbacks[hook] ?? []].flat();
 }
 
-/** The first guardrail rule of a hook that objects to a text, asked outside its chart. One that throws objects. */
-export function guardrailAgainst(
-  callbacks: Callbacks | undefined,
-  hook: Hook,
-  state: State,
-  userText: string,
-): Rule | undefined {
+/**
+ * The first guardrail rule before a model that objects to a text, asked outside its chart. One that throws objects. One
+ * that does not read the text has nothing against it.
+ */
+export function guardrailAgainst(callbacks: Callbacks | undefined, state: State, text: string): Rule | undefined {
   const objects = ({ when }: Rule): boolean => {
+    let isRead = false;
+    const facts = new Proxy(
+      { state, userText: text, message: text, written: [], tokens: 0 },
+      {
+        get(target, key) {
+          isRead ||= key === 'userText' || key === 'message';
+          return Reflect.get(target, key);
+        },
+      },
+    );
     try {
-      return when({ state, userText, written: [], tokens: 0 });
+      return when(facts) && isRead;
     } catch {
-      return true;
+      return isRead;
     }
   };
-  return entriesOf(callbacks ?? {}, hook).find(
+  return BEFORE_MODEL.flatMap((hook) => entriesOf(callbacks ?? {}, hook)).find(
     (entry): entry is Rule => 'blocks' in entry && entry.blocks === true && objects(entry),
   );
 }

@@ -10,6 +10,8 @@ export interface Facts<S = State> {
   state: S;
   /** Every text part of this turn's message. */
   userText: string;
+  /** `userText`, or inside an `agentTool` its request. */
+  message: string;
   /** The state keys that this turn has written. */
   written: readonly string[];
   /** The tokens that this turn has used. */
@@ -86,8 +88,8 @@ export function canned<S = State>(
       .replace(/(?<![\s.!?。])[\s.!?。]+$/, '')
       .trim();
   const expected = typeof pattern === 'string' && plain(pattern);
-  const when = ({ userText }: Facts<S>): boolean =>
-    expected === false ? userText.normalize('NFKC').trim().search(pattern) >= 0 : plain(userText) === expected;
+  const when = ({ message }: Facts<S>): boolean =>
+    expected === false ? message.normalize('NFKC').trim().search(pattern) >= 0 : plain(message) === expected;
   return rule({ name: `canned ${pattern}`, ...reaction, when });
 }
 

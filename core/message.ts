@@ -58,6 +58,11 @@ export function textOf(parts: readonly Part[]): string {
   return text;
 }
 
+/** It holds calls, or their responses. */
+export function isToolWork({ parts }: Content): boolean {
+  return parts.some((part) => part.functionCall || part.functionResponse);
+}
+
 /** A value as an answer: strings as they are, nothing as nothing, the rest as JSON. */
 export function asText(value: unknown): string {
   return typeof value === 'string' ? value : (JSON.stringify(value) ?? '');

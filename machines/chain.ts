@@ -1,4 +1,5 @@
 import { type CallbackInput, type CallbackUse, runCallback } from '../actors/run-callback.ts';
+import { askedOf } from '../actors/turn/place.ts';
 import type { Fallback } from '../callbacks/fallback.ts';
 import { type AnyCallback, type AnyEntry, BEFORE_MODEL, type Hook } from '../callbacks/hooks.ts';
 import type { Facts, Rule } from '../callbacks/rule.ts';
@@ -94,7 +95,7 @@ function ruleEdge<Context extends FlowContext>(chart: Chart, chain: Chain<Contex
   const what = `Rule "${name}"`;
   const factsOf = (context: Context): Facts => {
     const { state, userText, written, tokens } = context;
-    return { state, userText, written, tokens, ...chain.facts?.(context) };
+    return { state, userText, message: askedOf(context), written, tokens, ...chain.facts?.(context) };
   };
   const holds = guard<Context>(name, ({ context }) => Boolean(consult(what, when, factsOf(context))));
   if (rewrite) {
@@ -143,14 +144,15 @@ function callbackState<Context extends FlowContext>(
   const isFirst = callback === chain.entries.find((entry) => typeof entry === 'function');
   const src = chart.actor(name, runCallback({ callback, hook, id, name, stateShape, isFirst, ...use }));
   const endings = endsAt ? [{ ...ENDS, target: endsAt }] : [BLOCKS, ENDS];
-  const guards = BEFORE_MODEL.includes(hook);
+  const guards = ({ reply, ending }: Context): boolean =>
+    hook === 'afterAgent' ? Boolean(reply?.from ?? ending?.stored) : BEFORE_MODEL.includes(hook) && !reply;
   return {
     description: `Runs a ${hook} callback.`,
     invoke: {
       src,
       input: ({ context }: Moment<Context>): CallbackInput => ({
         facts: facts?.(context),
-        guards: guards && !context.reply,
+        guards: guards(context),
         ...input?.(context),
       }),
       onDone: [...endings, ...chain.returned(rest), { target: rest, updates: [takeSeen] }],

@@ -1,6 +1,6 @@
 import type { AnyStateMachine } from 'xstate';
 import { adopt, readOutput, statusOf } from '../actors/turn/adopt.ts';
-import { findPlace } from '../actors/turn/place.ts';
+import { askedOf, findPlace } from '../actors/turn/place.ts';
 import { definitionOf, demandName, isMachine, nameOf } from '../core/definition.ts';
 import { demand } from '../core/error.ts';
 import type { Outcome } from '../core/outcome.ts';
@@ -12,7 +12,7 @@ import { type FlowContext, hasEnding } from './context.ts';
 
 /** What a hand-written machine gets as a step, a tool or a runner's root. */
 export interface StepInput<S = State> {
-  /** The text of the user's message; for a machine used as a tool, the request. */
+  /** The text of the user's message; inside a machine used as a tool, the request. */
   message: string;
   state: S;
 }
@@ -113,7 +113,7 @@ export function addChildState(
   chart: Chart,
   machine: AnyStateMachine,
   onDone: Edge[],
-  input: Invoke['input'] = ({ context }: Step<FlowContext>) => inputFor(machine, context.userText, context.state),
+  input: Invoke['input'] = ({ context }: Step<FlowContext>) => inputFor(machine, askedOf(context), context.state),
 ): string {
   const name = nameOf(machine);
   return chart.add(name, {

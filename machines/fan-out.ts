@@ -1,5 +1,6 @@
 import { type AnyStateMachine, stopChild } from 'xstate';
 import { dataReply } from '../actors/run-step.ts';
+import { askedOf } from '../actors/turn/place.ts';
 import type { StateKey } from '../core/draft.ts';
 import { AgentError, demand, demandCount } from '../core/error.ts';
 import { frozenJson } from '../core/json.ts';
@@ -64,7 +65,7 @@ export function fanOut<Each extends AnyStateMachine>(options: FanOutOptions<Each
       const id = `${child}#${index}`;
       const local = { [as]: items[index] };
       place.fork(id, { local });
-      spawn(child, { id, input: inputFor(each, context.userText, context.state, local) });
+      spawn(child, { id, input: inputFor(each, askedOf(context), context.state, local) });
     }
     return { started: upTo };
   });

@@ -1,4 +1,5 @@
 import { joinBranches } from '../actors/run-step.ts';
+import { askedOf } from '../actors/turn/place.ts';
 import type { State } from '../core/state.ts';
 import { stopChildren } from './actions.ts';
 import { type Chart, guard, update } from './chart.ts';
@@ -55,7 +56,7 @@ export function parallel<const Branches extends Machines>(
     for (const [index, branch] of options.branches.entries()) {
       const id = names[index] as string;
       place.fork(id);
-      spawn(id, { id, input: inputFor(branch, context.userText, context.state) });
+      spawn(id, { id, input: inputFor(branch, askedOf(context), context.state) });
     }
     return undefined;
   });

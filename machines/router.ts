@@ -1,5 +1,7 @@
 import type { AnyStateMachine } from 'xstate';
 import * as z from 'zod';
+import { askedOf } from '../actors/turn/place.ts';
+import type { Facts } from '../callbacks/rule.ts';
 import { nameOf } from '../core/definition.ts';
 import { AgentError, demand, listed } from '../core/error.ts';
 import { isRecord } from '../core/json.ts';
@@ -28,10 +30,8 @@ export type RouterOptions<R extends Routes = Routes, S = State> = FlowOptions<S,
   routes: R;
 } & (
     | {
-        /** Pure, and makes no model call. */ route: (facts: {
-          state: S;
-          userText: string;
-        }) => NoInfer<keyof R & string>;
+        /** Pure, and makes no model call. */
+        route: (facts: Pick<Facts<S>, 'state' | 'userText' | 'message'>) => NoInfer<keyof R & string>;
         model?: never;
       }
     | { /** Chooses by the routes' names and descriptions. */ model: Model; instruction?: Template<S>; route?: never }
@@ -51,9 +51,9 @@ export function router<const R extends Routes>(options: RouterOptions<R>): Flow<
   addChildren(chart, machines, 'routes');
   const answering = addAnswering(chart);
   const routing = chart.reserve('routing');
-  const choose = update<RouterContext>('chooseRoute', ({ context: { state, userText, reply } }) => ({
+  const choose = update<RouterContext>('chooseRoute', ({ context, context: { state, userText, reply } }) => ({
     route: route
-      ? consult(`\`route\` of "${name}"`, route, { state, userText })
+      ? consult(`\`route\` of "${name}"`, route, { state, userText, message: askedOf(context) })
       : (reply?.output as RouterContext | undefined)?.route,
   }));
   const refuse = update<RouterContext>('keepError', ({ context }) => ({

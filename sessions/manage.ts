@@ -1,4 +1,4 @@
-import { definitionOf } from '../core/definition.ts';
+import { definitionOf, demandOptions } from '../core/definition.ts';
 import { givenWrites, publicState } from '../core/draft.ts';
 import { AgentError } from '../core/error.ts';
 import { importedHistory } from '../core/history.ts';
@@ -60,6 +60,12 @@ export interface Sessions<S = State> {
   abandon(sessionId: string, as?: AsUser): Promise<void>;
 }
 
+/** Refuses a misspelt `userId`, which would make the caller a trusted one. */
+export function asUser<T extends AsUser>(as: T, method: string, others: readonly string[] = []): T {
+  demandOptions(as, ['userId', ...others], method);
+  return as;
+}
+
 export function demandOwner(stored: StoredSession, as: AsUser): void {
   if (!('userId' in as) || as.userId === stored.userId) return;
   throw new AgentError(
@@ -81,6 +87,7 @@ export function sessionsOf(setup: Setup): Sessions {
     store.read(checkedId(id, 'sessionId')).catch(storeFailed);
 
   async function getSession(id: string, as: AsUser = {}): Promise<Session | undefined> {
+    asUser(as, 'getSession');
     const stored = await read(id);
     if (!stored) return undefined;
     demandOwner(stored, as);
@@ -114,7 +121,9 @@ export function sessionsOf(setup: Setup): Sessions {
   return {
     getSession,
 
-    async createSession({ sessionId = crypto.randomUUID(), userId, state = NO_STATE, history = [] } = {}) {
+    async createSession(options = {}) {
+      const given = asUser(options, 'createSession', ['sessionId', 'state', 'history']);
+      const { sessionId = crypto.randomUUID(), userId, state = NO_STATE, history = [] } = given;
       const writes = givenWrites(state, definitionOf(setup.root.machine)?.stateShape);
       const data = encode({ state: ownState(withWrites(NO_STATE, writes), userId) });
       return await create(sessionId, userId, {
@@ -125,8 +134,8 @@ export function sessionsOf(setup: Setup): Sessions {
     },
 
     async forkSession(id, options) {
-      const stored = demandSession(id, await read(id), options);
-      const { history, state } = asAfter(options.turns, stored, decode(stored).state);
+      const stored = demandSession(id, await read(id), asUser(options ?? {}, 'forkSession', ['turns', 'sessionId']));
+      const { history, state } = asAfter(options?.turns, stored, decode(stored).state);
       return create(options.sessionId ?? crypto.randomUUID(), stored.userId, {
         data: encode({ state }),
         messages: history,
@@ -134,7 +143,7 @@ export function sessionsOf(setup: Setup): Sessions {
     },
 
     async listSessions(filter = {}) {
-      const { userId, status, after, limit = 100 } = filter;
+      const { userId, status, after, limit = 100 } = asUser(filter, 'listSessions', ['status', 'after', 'limit']);
       if ('userId' in filter) checkedId(userId as string, 'userId');
       if (!Number.isInteger(limit) || limit < 1)
         throw new AgentError('invalid_input', `A limit is a whole number from 1 up, not ${limit}.`);
@@ -146,14 +155,16 @@ export function sessionsOf(setup: Setup): Sessions {
     },
 
     async deleteSession(id, as = {}) {
+      asUser(as, 'deleteSession');
       const admit = (stored: StoredSession | undefined): void => stored && demandOwner(stored, as);
       await holding(setup, id, { admit }, () => store.delete(id).catch(storeFailed));
     },
 
-    abandon: (id, as = {}) =>
-      holding(setup, id, { admit: (stored) => void demandSession(id, stored, as) }, (writer) =>
-        abandonRun(setup, writer),
-      ),
+    async abandon(id, as = {}) {
+      asUser(as, 'abandon');
+      const admit = (stored: StoredSession | undefined): void => void demandSession(id, stored, as);
+      await holding(setup, id, { admit }, (writer) => abandonRun(setup, writer));
+    },
   };
 }
 

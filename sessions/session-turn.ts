@@ -1,4 +1,4 @@
-import { beginTurn } from '../actors/turn/passage.ts';
+import { beginTurn, frozenParts } from '../actors/turn/passage.ts';
 import { Turn, type TurnOptions } from '../actors/turn/turn.ts';
 import { AgentError, listed } from '../core/error.ts';
 import { isRecord } from '../core/json.ts';
@@ -16,6 +16,10 @@ import type { StoredSession } from './store.ts';
 import type { Access, Writer } from './writer.ts';
 
 // A turn on a session that a writer holds: from what is stored, through checkpoints, to the commit.
+
+const DECLINED = 'The call was declined: the user went on without approving it. It was not run.';
+const GIVEN_UP =
+  'The call was waiting for the user, who went on without answering. What it waited for was not run, but its earlier steps may or may not have taken effect.';
 
 export interface Setup extends Access {
   root: Root;
@@ -83,13 +87,29 @@ export async function abandonRun({ root }: Setup, writer: Writer): Promise<void>
   const data = decode(writer.stored);
   const turn = writer.stored && unfinishedTurn(writer.stored, data);
   if (!turn) return;
-  let conflict = turn.closeCalls(data.run?.pending.flatMap((wait) => (wait.kind === 'approval' ? wait.callId : [])));
+  const { pending } = data.run as Checkpoint;
+  const onlyWaits = writer.stored?.status === 'paused' && pending.every(({ kind }) => kind !== 'interrupted');
+  let conflict = turn.closeCalls((id) =>
+    pending.some((wait) => wait.kind === 'approval' && wait.callId === id)
+      ? DECLINED
+      : onlyWaits
+        ? GIVEN_UP
+        : undefined,
+  );
+  // The user has seen these, and the next message may well be the answer.
+  for (const wait of pending) {
+    if (wait.kind !== 'input' || !wait.question) continue;
+    const message = { role: 'model', parts: frozenParts(wait.question), author: wait.agent } as const;
+    turn.ledger.apply({ type: 'say', lane: '', message });
+  }
   withhold(turn, root.machine);
   const change = changeOf(turn, true, (error) => {
     conflict = error;
   });
   await writer.write(change, 'idle');
-  if (conflict) throw conflict;
+  if (!conflict) return;
+  const outcome = 'The unfinished run is closed without that write. If you sent a message, send it again.';
+  throw new AgentError(conflict.code, `${conflict.message} ${outcome}`);
 }
 
 export function unfinishedTurn(stored: StoredSession, data: SessionData, limits?: Limits): Turn | undefined {

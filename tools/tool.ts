@@ -15,6 +15,8 @@ export interface StepContext<S = State> {
   state: StateAccess<S>;
   /** Every text part of this turn's message. */
   userText: string;
+  /** `userText`, or inside an `agentTool` its request. */
+  message: string;
   /** Aborts on cancellation and timeout. */
   signal: AbortSignal;
   /** Empty for a one-off run. */

@@ -46,6 +46,7 @@ export function adopt(place: Place, raw: unknown): Outcome {
     place.show(text);
   }
   const hasData = isRecord(value) && Object.keys(value).some((key) => !OUTCOME_KEYS.includes(key));
-  const output = given.output ?? (hasData ? value : status === 'answered' ? text : undefined);
+  const answer = given.text === undefined && lane.data?.text === text ? lane.data.output : text;
+  const output = given.output ?? (hasData ? value : status === 'answered' ? answer : undefined);
   return { status, text, output, state: lane.state, endedBy: given.endedBy ?? { agent: name }, ends: given.ends };
 }

@@ -4,8 +4,9 @@ import type { Message, Part } from '../../core/message.ts';
 import { rebase, type Write } from '../../core/state.ts';
 import type { CallResult, Lane, Ledger } from './ledger.ts';
 
-// What the model is told of a call that has no result.
-const DECLINED = 'The call was declined: the user went on without approving it. It was not run.';
+/** What the model is told of a call that has no result, if more is known than that it was stopped. */
+export type WhyOpen = (callId: string | undefined) => string | undefined;
+
 const STOPPED = 'The call was cancelled before it finished. It may or may not have taken effect.';
 
 /** Lands writes that were made from an earlier state of `lane`. Gives the first conflict, whose write is left out. */
@@ -28,20 +29,13 @@ export function responseOf({ value = null, error, editedArguments }: CallResult)
  * Adds a batch to the transcript: the calls, and in the same step one response for each, in call order. No other code
  * stores a call, which is why history is always valid.
  */
-export function closeBatch(
-  ledger: Ledger,
-  lane: Lane,
-  agent: string,
-  declined?: readonly string[],
-): AgentError | undefined {
+export function closeBatch(ledger: Ledger, lane: Lane, agent: string, why?: WhyOpen): AgentError | undefined {
   const { message, results } = lane.batchOf(agent);
   const parts: Part[] = [];
   const writes: Write[] = [];
   for (const { functionCall } of message.parts) {
     if (!functionCall) continue;
-    const result = results[parts.length] ?? {
-      error: declined?.includes(functionCall.id as string) ? DECLINED : STOPPED,
-    };
+    const result = results[parts.length] ?? { error: why?.(functionCall.id) ?? STOPPED };
     const response = { id: functionCall.id, name: functionCall.name, response: responseOf(result) };
     const functionResponse = result.attachments ? { ...response, parts: result.attachments } : response;
     parts.push(Object.freeze({ functionResponse: Object.freeze(functionResponse) }));
@@ -58,15 +52,15 @@ export function closeBatch(
  * Folds into `lane` all that is still open at or below the actor at `path`: batches, then branches in declared order.
  * It always completes, and gives the first conflict.
  */
-export function join(ledger: Ledger, lane: Lane, path = '', declined?: readonly string[]): AgentError | undefined {
+export function join(ledger: Ledger, lane: Lane, path = '', why?: WhyOpen): AgentError | undefined {
   const isBelow = (id: string): boolean => !path || id === path || id.startsWith(`${path}/`);
   let conflict: AgentError | undefined;
   for (const agent of lane.batches?.keys() ?? []) {
-    if (isBelow(agent)) conflict = closeBatch(ledger, lane, agent, declined) ?? conflict;
+    if (isBelow(agent)) conflict = closeBatch(ledger, lane, agent, why) ?? conflict;
   }
   for (const child of lane.children?.values() ?? []) {
     if (!isBelow(child.id)) continue;
-    conflict = join(ledger, child, '', declined) ?? conflict;
+    conflict = join(ledger, child, '', why) ?? conflict;
     if (!child.isolated) for (const message of child.messages) ledger.apply({ type: 'say', lane: lane.id, message });
     const { local, writes } = child;
     conflict = land(ledger, lane, local ? writes.filter(({ key }) => !Object.hasOwn(local, key)) : writes) ?? conflict;

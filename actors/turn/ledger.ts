@@ -46,6 +46,10 @@ export class Lane {
   readonly writes: Write[] = [];
   state: State;
   written: readonly string[];
+  /** The request, inside an agent used as a tool. */
+  delegated: string | undefined;
+  /** The latest answer that was data, for a hand-written machine that gives none of its own. */
+  data: { text: string; output?: unknown } | undefined;
   /** What its machine gave, for a parent that collects many. */
   output: unknown;
   /** In the order of their forking, which is the declared order. */
@@ -63,6 +67,7 @@ export class Lane {
     this.local = fork?.local;
     this.base = parent?.messages.length ?? 0;
     this.written = parent?.written ?? [];
+    this.delegated = parent?.delegated;
   }
 
   /** The open batch of the agent at this path. */
@@ -73,10 +78,12 @@ export class Lane {
 
 export type Entry = { lane: string } & (
   | { type: 'say'; message: Message }
-  | { type: 'retract' }
+  | { type: 'retract'; at?: number }
+  | { type: 'delegate'; request: string }
   | { type: 'write'; writes: readonly Write[] }
   | ({ type: 'fork'; id: string } & Fork)
   | { type: 'output'; output: unknown }
+  | { type: 'data'; text: string; output: unknown }
   | { type: 'drop' }
   | { type: 'open'; agent: string; message: Message; calls: number }
   | { type: 'result'; agent: string; index: number; result: CallResult }
@@ -107,8 +114,13 @@ export class Ledger {
         lane.messages.push(entry.message);
         break;
       case 'retract':
-        lane.messages.pop();
+        lane.messages.splice(entry.at ?? -1, 1);
         lane.views = undefined;
+        break;
+      case 'delegate':
+        lane.delegated = entry.request;
+        // Or a second call would find the flag of the first, and finish without doing its work.
+        lane.written = [];
         break;
       case 'write':
         lane.state = withWrites(lane.state, entry.writes);
@@ -128,6 +140,9 @@ export class Ledger {
       }
       case 'output':
         lane.output = entry.output;
+        break;
+      case 'data':
+        lane.data = entry;
         break;
       case 'drop':
         lane.parent?.children?.delete(lane.id);

@@ -54,17 +54,20 @@ export function enter(self: AnyActorRef, input: FlowInput | undefined, definitio
   return place;
 }
 
-/** Adds a message from a parent, unless it is the user's own, or the latest prompt again. */
+/** Adds a message from a parent, unless it would only repeat what the machine has been asked. */
 export function prompt(place: Place, message: UserMessage): void {
   const parts = userParts(message);
-  const { lane, turn } = place;
+  const { lane, turn, name } = place;
   const latest = findLatest([], lane, ({ role, parts }) => role === 'user' && !parts[0]?.functionResponse);
   const isSame = (known: Message | undefined): boolean =>
     known !== undefined &&
     userTextOf(known.parts) === userTextOf(parts) &&
     (typeof message === 'string' || known.parts.length === parts.length);
-  if (isSame(latest) || (!isPrivate(lane) && isSame(turn.ledger.root.messages[0]))) return;
-  place.say({ role: 'user', parts, author: place.name });
+  const hasAnswered = latest?.author === name && findLatest([], lane, () => true) !== latest;
+  // After a prompt, the user's message has to come again. After their answer to a question, it does not.
+  const userSpokeLast = !isPrivate(lane) && turn.progress.userText.endsWith(userTextOf(latest?.parts ?? []));
+  if ((isSame(latest) && !hasAnswered) || (userSpokeLast && isSame(turn.ledger.root.messages[0]))) return;
+  place.say({ role: 'user', parts, author: name });
 }
 
 /** What a machine has come to when it reaches a final state. */
@@ -89,6 +92,9 @@ export function leave(place: Place, conclusion: Conclusion, options: AnswerOptio
   else if (transfer) outcome = { status: 'answered', text: '', state, endedBy: { agent: place.name }, transfer };
   else outcome = answered(place, reply ?? { parts: [], text: '', calls: [] }, state, options);
   if (place.up && !place.up.definition) {
+    const { text, output } = outcome;
+    if (output !== undefined && output !== text)
+      place.turn.ledger.apply({ type: 'data', lane: place.up.lane.id, text, output });
     const conflict = release(place);
     if (conflict) throw conflict;
   }
@@ -109,17 +115,22 @@ function answered(place: Place, reply: Reply, state: State, { outputKey, quiet }
   }
   if (quiet) return outcome;
   const message: Message = { role: 'model', parts, author: outcome.endedBy.agent };
-  if (from?.text !== text) store(place, metadata ? { ...message, metadata } : message, from?.text);
+  if (from?.text !== text) store(place, metadata ? { ...message, metadata } : message, from?.text, from?.by.agent);
   if (from ? place.definition?.checksText : !reply.streamed) place.show(text, from?.by);
   return outcome;
 }
 
 /** Adds an answer to the transcript, in place of the one that a child had stored. */
-function store(place: Place, message: Message, replaced: string | undefined): void {
-  const latest = place.lane.messages.at(-1);
-  if (replaced && latest?.role === 'model' && textOf(latest.parts) === replaced) {
-    place.turn.ledger.apply({ type: 'retract', lane: place.lane.id });
-  }
+function store(place: Place, message: Message, replaced: string | undefined, giver: string | undefined): void {
+  const { messages, id: lane } = place.lane;
+  // The answers of later branches may follow it.
+  const isIt = ({ role, parts, author }: Message, at: number): boolean =>
+    role === 'model' &&
+    !parts.some((part) => part.functionCall) &&
+    (at === messages.length - 1 || author === giver) &&
+    textOf(parts) === replaced;
+  const at = replaced ? messages.findLastIndex(isIt) : -1;
+  if (at >= 0) place.turn.ledger.apply({ type: 'retract', lane, at });
   if (message.parts.length) place.say(message);
 }
 
@@ -130,7 +141,8 @@ function ended(place: Place, ending: Ending, state: State): Outcome {
   const isOwn = scope === 'agent' || scope === definition?.kind;
   if (status === 'blocked') turn.progress.blocked = true;
   if (ending.savesCall) place.skipCall(fixedBy);
-  if (stored !== text) store(place, { role: 'model', parts: frozenParts(text), author: name, fixedBy }, stored);
+  if (stored !== text)
+    store(place, { role: 'model', parts: frozenParts(text), author: name, fixedBy }, stored, by.agent);
   const outcome: Outcome = { status, text, state, endedBy: { agent: name, ...by } };
   // An ending that leaves an agent used as a tool is shown by the agent that called it.
   if ((stored === undefined || definition?.checksText) && (isOwn || !isPrivate(place.lane)))

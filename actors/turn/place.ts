@@ -15,8 +15,15 @@ import { Turn } from './turn.ts';
 export interface Seen {
   state: State;
   userText: string;
+  /** The request, inside an agent used as a tool. */
+  delegated?: string;
   written: readonly string[];
   tokens: number;
+}
+
+/** What a machine has been asked to do. */
+export function askedOf({ userText, delegated }: Pick<Seen, 'userText' | 'delegated'>): string {
+  return delegated ?? userText;
 }
 
 const PLACE = Symbol.for('agentchart.place');
@@ -62,7 +69,15 @@ export class Place {
 
   get seen(): Seen {
     const { userText, usage } = this.turn.progress;
-    return { state: this.lane.state, userText, written: this.lane.written, tokens: usage.totalTokens };
+    const { lane, delegated } = this;
+    const seen: Seen = { state: lane.state, userText, written: lane.written, tokens: usage.totalTokens };
+    if (delegated !== undefined) seen.delegated = delegated;
+    return seen;
+  }
+
+  /** A call shares its lane with the machine that it delegates to, but is itself still outside. */
+  get delegated(): string | undefined {
+    return (this.definition?.kind === 'toolCall' ? this.up : this)?.lane.delegated;
   }
 
   /** It is the outermost machine of a turn that no runner owns. */

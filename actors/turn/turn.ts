@@ -2,13 +2,13 @@ import { publicState, type StateShape } from '../../core/draft.ts';
 import { AgentError } from '../../core/error.ts';
 import type { TurnEvent } from '../../core/event.ts';
 import { DEFAULT_LIMITS, type Limits } from '../../core/limits.ts';
-import type { Message } from '../../core/message.ts';
+import { isToolWork, type Message } from '../../core/message.ts';
 import type { ModelCall, ModelRequest, TokenUsage } from '../../core/model.ts';
 import type { AgentUsage, PartialResult, Usage } from '../../core/outcome.ts';
 import type { State } from '../../core/state.ts';
 import type { Job } from '../effect.ts';
 import type { Task } from '../task.ts';
-import { join } from './join.ts';
+import { join, type WhyOpen } from './join.ts';
 import { Ledger } from './ledger.ts';
 
 /** Whoever runs a turn: a runner, a test kit, or nobody. */
@@ -54,7 +54,7 @@ export interface Progress {
   edits?: Record<string, Partial<ModelRequest>>;
 }
 
-/** A task that must not run twice has started; a check of the user's message has not passed yet; a wait has an id. */
+/** A task that must not run twice has started; a check of stored text has not passed yet; a wait has an id. */
 export type Memo = 'started' | 'checking' | { waitId: string };
 
 export interface TurnOptions {
@@ -81,7 +81,7 @@ export class Turn {
   readonly jobs: Set<Job<never, never>> = new Set();
   host: Host = NO_HOST;
   closed = false;
-  /** Its messages are to be left out of later requests, though nothing blocked it. */
+  /** Its messages, but for calls and their responses, are to be left out of later requests, though nothing blocked it. */
   withheld = false;
   /** It ended as blocked. */
   dropsWrites = false;
@@ -132,9 +132,9 @@ export class Turn {
   }
 
   /** Gives each open call a response and joins each open branch. Gives the first conflict. */
-  closeCalls(declined?: readonly string[]): AgentError | undefined {
+  closeCalls(why?: WhyOpen): AgentError | undefined {
     const { root } = this.ledger;
-    return (root.batches || root.children ? join(this.ledger, root, '', declined) : undefined) ?? this.conflict;
+    return (root.batches || root.children ? join(this.ledger, root, '', why) : undefined) ?? this.conflict;
   }
 
   /** The state that the turn leaves. A blocked turn leaves it as it was. */
@@ -145,9 +145,9 @@ export class Turn {
   /** What the turn adds to the history. */
   get messages(): readonly Message[] {
     const { messages } = this.ledger.root;
-    return this.progress.blocked || this.withheld
-      ? messages.map((message) => ({ ...message, blocked: true }))
-      : messages;
+    const { blocked } = this.progress;
+    if (!blocked && !this.withheld) return messages;
+    return messages.map((message) => (!blocked && isToolWork(message) ? message : { ...message, blocked: true }));
   }
 
   /** What the turn has done so far, as the caller's own copy. */

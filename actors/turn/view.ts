@@ -1,6 +1,6 @@
 import { startsTurn } from '../../core/history.ts';
 import { frozen } from '../../core/json.ts';
-import type { Content, Message, Part } from '../../core/message.ts';
+import { type Content, isToolWork, type Message, type Part } from '../../core/message.ts';
 import type { Lane } from './ledger.ts';
 
 /** A list of messages as one agent's model sees it. It grows with the list, so each message is read once. */
@@ -46,7 +46,7 @@ export function earlierTurns(
   lane: Lane,
   window: Window,
 ): { past: View; first: number; summary?: Content } {
-  const past = history.length && !isPrivate(lane) ? historyView(history, agent) : NOTHING;
+  const past = history.length && window !== 0 && !isPrivate(lane) ? historyView(history, agent) : NOTHING;
   if (window !== 'summary') return { past, first: Math.max(0, past.turns.length - window) };
   const summary = laneView(lane, agent).summary ?? past.summary;
   if (!summary) return { past, first: 0 };
@@ -114,7 +114,7 @@ function catchUp(view: View, messages: readonly Message[], agent: string): View 
 function contentOf(message: Message, agent: string): Content | undefined {
   const { role, parts, author } = message;
   if (author === undefined || author === agent) return Object.freeze({ role, parts: frozen(parts) });
-  if (parts.some((part) => part.functionCall || part.functionResponse)) return undefined;
+  if (isToolWork(message)) return undefined;
   if (role === 'user') return Object.freeze({ role, parts: frozen(parts) });
   if (!attributed.has(message)) attributed.set(message, attribute(message));
   return attributed.get(message);

@@ -7,7 +7,7 @@ import { importedHistory, userParts } from '../../core/history.ts';
 import type { StateOf } from '../../machines/flow.ts';
 import { cancelled } from '../../sessions/drive.ts';
 import { checkedId } from '../../sessions/id.ts';
-import { type AsUser, demandOwner } from '../../sessions/manage.ts';
+import { type AsUser, asUser, demandOwner } from '../../sessions/manage.ts';
 import type { Runner } from '../../sessions/runner.ts';
 import type { StoredSession } from '../../sessions/store.ts';
 import type { TemporalSession } from './held-session.ts';
@@ -87,14 +87,19 @@ export function temporalRunner<M extends AnyStateMachine = AnyStateMachine>(
       const unset = state && givenWrites(state).flatMap(({ key, value }) => (value === undefined ? key : []));
       return await update('run', sessionId, { message: userParts(message), userId, state, unset }, signal);
     },
-    resume: (sessionId, answers, as = {}) => update('resume', sessionId, { ...callerOf(as), answers }, as.signal),
-    async createSession({ sessionId = crypto.randomUUID(), userId, state = {}, history = [] } = {}) {
+    resume: async (sessionId, answers, as = {}) =>
+      update('resume', sessionId, { ...callerOf(as, 'resume', ['signal']), answers }, as.signal),
+    async createSession(options = {}) {
+      const given = asUser(options, 'createSession', ['sessionId', 'state', 'history']);
+      const { sessionId = crypto.randomUUID(), userId, state = {}, history = [] } = given;
       givenWrites(state);
       return await update('createSession', sessionId, { userId, state, history: importedHistory(history) });
     },
-    abandon: (sessionId, as = {}) => update('abandon', sessionId, callerOf(as)),
-    deleteSession: (sessionId, as = {}) => update('deleteSession', sessionId, callerOf(as)).catch(unlessNotFound),
+    abandon: async (sessionId, as = {}) => update('abandon', sessionId, callerOf(as, 'abandon')),
+    deleteSession: async (sessionId, as = {}) =>
+      update('deleteSession', sessionId, callerOf(as, 'deleteSession')).catch(unlessNotFound),
     async getSession(sessionId, as = {}) {
+      asUser(as, 'getSession');
       const handle = handleOf(sessionId);
       const session = await fromPages((offset) => handle.query(SESSION, offset))
         .catch((error) => rethrow(error, sessionId))
@@ -139,8 +144,8 @@ async function cancellable(
   });
 }
 
-function callerOf(as: AsUser): Caller {
-  return 'userId' in as ? { userId: as.userId ?? null } : {};
+function callerOf(as: AsUser, method: string, others?: string[]): Caller {
+  return 'userId' in asUser(as, method, others) ? { userId: as.userId ?? null } : {};
 }
 
 function failureOf(error: Error): ApplicationFailure | undefined {

@@ -7,6 +7,7 @@ import type { Fallback } from '../../callbacks/fallback.ts';
 import { entriesOf } from '../../callbacks/hooks.ts';
 import type { AgentError, ErrorCode } from '../../core/error.ts';
 import { DEFAULT_TIMEOUT_MS } from '../../core/limits.ts';
+import { textOf } from '../../core/message.ts';
 import type { Reply } from '../../core/reply.ts';
 import { addChain } from '../chain.ts';
 import { type Chart, type Edge, type Guard, guard, type Moment, type Node, update } from '../chart.ts';
@@ -131,7 +132,7 @@ export function addModelStates(
     { target: 'failed', updates: [keepError] },
   ];
 
-  const caches = before.filter((entry): entry is Cache => 'remember' in entry);
+  const caches = cachesOf(options);
   const src = chart.actor('callModel', callModel({ model, id: `${name}/model`, timeoutMs, retry }, speech, caches));
   chart.add(callingModel, {
     description: 'Asks the model.',
@@ -152,6 +153,18 @@ export function addModelStates(
     });
   }
   return { checking, delays: { backoff: ({ context }) => context.error?.retryAfterMs ?? 0 } };
+}
+
+/** How each of the agent's caches takes a reply. None takes one that `redact` would change: it must not be stored. */
+function cachesOf(options: AgentOptions<unknown>): Cache['remember'][] {
+  const after = [...entriesOf(options, 'afterModel'), ...entriesOf(options, 'afterAgent')];
+  const isRedacted = (text: string): boolean =>
+    after.some((entry) => 'rewrite' in entry && entry.rewrite?.(text) !== text);
+  return entriesOf(options, 'beforeModel')
+    .filter((entry): entry is Cache => 'remember' in entry)
+    .map(({ remember }) => async (request, model, parts) => {
+      if (!isRedacted(textOf(parts))) await remember(request, model, parts);
+    });
 }
 
 /** Adds `afterModel`. Gives the edges that a reply from any source takes, if it passes the guard `arrived`. */

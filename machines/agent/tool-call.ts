@@ -212,6 +212,7 @@ function delegation({ name, machine, ends }: Tool, src: string, reviewing: strin
   const input = ({ context, place }: Step<CallContext>): unknown => {
     const message = String(context.call.args.request);
     prompt(place, message);
+    place.turn.ledger.apply({ type: 'delegate', lane: place.lane.id, request: message });
     return inputFor(machine as AnyStateMachine, message, context.state);
   };
   return { src, input, onDone: [{ target: reviewing, updates: [takeAnswer] }] };

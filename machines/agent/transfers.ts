@@ -61,9 +61,8 @@ export function planTransfers(chart: Chart, options: AgentOptions<unknown> & Any
   // Who has the conversation follows from the latest transfer, so it is right in a forked history too.
   const agents = members.filter(isAgent).map(nameOf);
   const settles = (message: Message): boolean => {
-    const { role, author = '', fixedBy } = message;
-    if (role === 'model') return author === name && !fixedBy;
-    return (author === name || agents.includes(author)) && transferIn(message) !== undefined;
+    const { role, author = '' } = message;
+    return role === 'user' && (author === name || agents.includes(author)) && transferIn(message) !== undefined;
   };
   const holder = ({ turn, lane }: Place): string | undefined => {
     const latest = findLatest(turn.history, lane, settles);

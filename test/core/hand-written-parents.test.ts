@@ -2,6 +2,7 @@ import { agent, ask, createRunner, memoryStore, run, sequence, step } from 'agen
 import { scriptedModel } from 'agentchart/testing';
 import { expect, test } from 'vitest';
 import { setup, spawnChild } from 'xstate';
+import * as z from 'zod';
 import { calls, counted, failure, says, sleep, textsOf, uses } from './kit.ts';
 
 const final = { type: 'final' };
@@ -94,6 +95,33 @@ test('an output that ends `agent` stops only the machine that gave it', async ()
   const closed = mine({}, { initial: 'done', states: { done: final }, output: { text: 'Closed.', ends: 'agent' } });
   expect(await run(sequence({ name: 's', steps: [closed, says('b')] }), 'Go')).toMatchObject({ text: 'b done' });
   expect(await run(closed, 'Go')).toMatchObject({ status: 'finished', text: 'Closed.' });
+});
+
+const inTurn = (...invokes) => ({
+  initial: 's0',
+  states: Object.fromEntries(
+    [...invokes.map((invoke, at) => ({ invoke: { ...invoke, onDone: `s${at + 1}` } })), final].map((state, at) => [
+      `s${at}`,
+      state,
+    ]),
+  ),
+});
+
+test("with no output of its own, it gives its last agent's as data", async () => {
+  const counter = agent({
+    name: 'counter',
+    model: scriptedModel(['{"n":1}']),
+    outputSchema: z.object({ n: z.number() }),
+  });
+  expect((await run(mine({ counter }, inTurn({ src: 'counter' })), 'Go')).output).toEqual({ n: 1 });
+});
+
+test("a prompt is asked again once answered, and the user's message again after a prompt", async () => {
+  const [a, b] = [says('a'), says('b')];
+  const next = { src: 'a', input: { message: 'Next' } };
+  await run(mine({ a, b }, inTurn(next, next, { src: 'b', input: { message: 'Go' } })), 'Go');
+  expect(textsOf(a.model.requests[1].contents)).toEqual(['Go', 'Next', 'a done', 'Next']);
+  expect(textsOf(b.model.requests[0].contents).at(-1)).toBe('Go');
 });
 
 test('deadlines that follow one another all pass during a pause', async () => {

@@ -9,6 +9,7 @@ import {
   loop,
   memoryStore,
   parallel,
+  rule,
   run,
   sequence,
   step,
@@ -215,9 +216,30 @@ describe('a question', () => {
       'invalid_answer',
     );
     const model = scriptedModel([calls(['q', { request: 'Ask' }])]);
-    expect(
-      (await answer(agent({ name: 'a', model, tools: [agentTool(question)], beforeModel: guardrail }))).status,
-    ).toBe('blocked');
+    expect((await answer(agent({ name: 'a', model, tools: [agentTool(question)], beforeModel: guardrail }))).code).toBe(
+      'invalid_answer',
+    );
+    const earlier = says('earlier', { beforeModel: guardrail });
+    expect((await answer(sequence({ name: 's', steps: [earlier, question, says('b')] }))).code).toBe('invalid_answer');
+  });
+
+  test('is not refused by a guardrail that reads only state, or that the message as a whole passes', async () => {
+    const beforeAgent = [
+      rule({ name: 'once', blocks: true, reply: 'Open.', when: ({ state }) => Boolean(state.ticket) }),
+      rule({ name: 'offTopic', blocks: true, reply: 'No.', when: ({ userText }) => !userText.includes('order') }),
+    ];
+    const steps = [step({ name: 'open', run: () => 'T1', outputKey: 'ticket' }), ask({ name: 'q', question: 'When?' })];
+    const runner = createRunner(sequence({ name: 's', beforeAgent, steps }));
+    const { sessionId, pending } = await runner.run('My order is late');
+    expect((await runner.resume(sessionId, { [pending[0].id]: { value: 'Today' } })).text).toBe('Today');
+  });
+
+  test('stays in the conversation, with its message, when the user sends another instead', async () => {
+    const runner = createRunner(ask({ name: 'q', question: 'What time?' }));
+    await runner.run('Book a table', { sessionId: 's' });
+    await runner.run('7pm', { sessionId: 's' });
+    const { history } = await runner.getSession('s');
+    expect(textsOf(history.filter(({ blocked }) => !blocked))).toEqual(['Book a table', 'What time?', '7pm']);
   });
 
   test('pauses a one-off run too', async () => {
@@ -283,5 +305,28 @@ test('an abandoned run says of each call what is known: an agent used as a tool 
   await runner.run('Go', { sessionId: 's' });
   await runner.abandon('s');
   const errors = responsesOf({ contents: (await runner.getSession('s')).history }).map(({ error }) => error);
-  expect(errors).toEqual([expect.stringContaining('was not run'), expect.stringContaining('may or may not')]);
+  expect(errors).toEqual([
+    expect.stringContaining('was not run'),
+    expect.stringMatching(/was not run.*may or may not/),
+  ]);
+});
+
+test('a misspelt userId or answer is refused, and not taken for trust or for a plain approval', async () => {
+  const pay = counted('pay', undefined, { needsApproval: true });
+  const runner = createRunner(uses('a', [pay]));
+  const [{ id }] = (await runner.run('Go', { sessionId: 's', userId: 'u1' })).pending;
+  const other = { userID: 'u2' };
+  for (const attempt of [
+    () => runner.resume('s', { [id]: { approved: true } }, other),
+    () => runner.getSession('s', other),
+    () => runner.listSessions(other),
+    () => runner.createSession(other),
+    () => runner.forkSession('s', { turns: 0, ...other }),
+    () => runner.deleteSession('s', other),
+    () => runner.abandon('s', other),
+  ]) {
+    await expect(attempt()).rejects.toThrow('no option "userID"');
+  }
+  const edited = runner.resume('s', { [id]: { approved: true, arguments: { amount: 5 } } });
+  expect([(await failure(edited)).code, pay.runs]).toEqual(['invalid_answer', []]);
 });

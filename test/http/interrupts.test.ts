@@ -139,7 +139,10 @@ test('cancelling a question gives the run up, and does not repeat its message', 
   const { say, run, entries } = client();
   await say('Start');
   expect((await run({ resume: entries('cancelled') })).at(-1).outcome).toEqual({ type: 'cancelled' });
-  expect(await runner.getSession(sessionIdOf('u1', 't'))).toMatchObject({ status: 'idle', history: [{}] });
+  expect(await runner.getSession(sessionIdOf('u1', 't'))).toMatchObject({
+    status: 'idle',
+    history: [{ role: 'user' }, { role: 'model' }],
+  });
 });
 
 test('the client can have an interrupted tool run again, but cannot say what it returned', async () => {

@@ -1,0 +1,69 @@
+import { agent, blockWords, cache, createRunner, fanOut, parallel, redact, run } from 'agentchart';
+import { scriptedModel } from 'agentchart/testing';
+import { describe, expect, test } from 'vitest';
+import * as z from 'zod';
+import { calls, counted, failure, says, sleep, textsOf, uses } from './kit.ts';
+
+const MAIL = /\b\w+@example\.com/;
+const answers = (name, text, options = {}) => agent({ name, model: scriptedModel(() => text), ...options });
+
+describe('in an answer that is JSON', () => {
+  const outputSchema = z.object({ body: z.unknown() });
+  const checked = (body, afterModel) => run(answers('a', JSON.stringify({ body }), { outputSchema, afterModel }), 'Go');
+
+  test('a banned word is found after a line break, and when it is written as escapes', async () => {
+    expect((await checked('Try:\nParis', blockWords(['Paris']))).status).toBe('blocked');
+    const escaped = answers('a', '{"body":"\\u6a5f\\u5bc6"}', { outputSchema, afterModel: blockWords(['機密']) });
+    expect((await run(escaped, 'Go')).status).toBe('blocked');
+  });
+
+  test.each([
+    ['111-22-3333\n123-45-6789', /\b\d{3}-\d{2}-\d{4}\b/, '[redacted]\n[redacted]'],
+    ['Mail:\nhelp@example.com', MAIL, 'Mail:\n[redacted]'],
+    [['a@b', 'c'], /\S+@\S+/, ['[redacted]', 'c']],
+    ['red', 'red', '[redacted]'],
+  ])('%j is redacted and stays JSON', async (body, pattern, expected) => {
+    expect((await checked(body, redact(pattern))).output).toEqual({ body: expected });
+  });
+
+  test('a number is redacted too', async () => {
+    const flow = answers('a', '{"card":4111111111111111}', { afterModel: redact(/\d{16}/) });
+    expect((await run(flow, 'Go')).text).toBe('{"card":[redacted]}');
+  });
+
+  test("a fan-out's list stays a list", async () => {
+    const flow = fanOut({ name: 'f', over: 'l', each: answers('a', 'To:\nx@example.com'), afterAgent: redact(MAIL) });
+    expect((await run(flow, 'Go', { state: { l: [1] } })).output).toEqual(['To:\n[redacted]']);
+  });
+});
+
+test('a reply that redact changes is not put in the cache, and others are', async () => {
+  const store = new Map();
+  const model = scriptedModel(['x@example.com', 'Hello']);
+  const flow = agent({ name: 'a', model, beforeModel: cache({ store }), afterModel: redact(MAIL) });
+  for (const message of ['One', 'Two']) await run(flow, message);
+  expect([...store.values()]).toEqual(['[{"text":"Hello"}]']);
+});
+
+test('the answer of a branch that is not the last is replaced where it stands', async () => {
+  const find = counted('find', () => sleep(5).then(() => 'x@example.com'), { ends: 'run' });
+  const flow = parallel({ name: 'p', branches: [uses('a', [find]), says('b')], afterAgent: redact(MAIL) });
+  expect(textsOf((await run(flow, 'Go')).messages).filter(Boolean)).toEqual(['Go', 'b done', '[redacted]']);
+});
+
+test("a sub-agent's answer that its owner's check never passed reaches no later request", async () => {
+  const model = scriptedModel({
+    desk: [calls('look'), calls(['transfer_to_agent', { agentName: 'sub' }])],
+    sub: ['x@example.com', 'Hello'],
+  });
+  let isDown = true;
+  const moderate = async () => (isDown ? Promise.reject(new Error('Down.')) : undefined);
+  const subAgents = [agent({ name: 'sub', model })];
+  const runner = createRunner(
+    agent({ name: 'desk', model, tools: [counted('look')], subAgents, afterAgent: moderate }),
+  );
+  await failure(runner.run('Go', { sessionId: 's' }));
+  isDown = false;
+  expect((await runner.run('Again', { sessionId: 's' })).text).toBe('Hello');
+  expect(JSON.stringify(model.requests)).not.toContain('example.com');
+});
