@@ -141,8 +141,10 @@ export function performOnce<I, O extends Acted>(
   else start();
 }
 
-/** Only `true` approves: a form's `"false"` is refused, not taken for yes. */
+/** Only `true` approves: a form's `"false"` is refused, and so are edits under a wrong key, which would be ignored. */
 export function isApproved(answer: Answer): answer is Extract<Answer, { approved: true }> {
-  if ('approved' in answer && typeof answer.approved === 'boolean') return answer.approved;
-  throw new AgentError('invalid_answer', 'Answer an approval with { approved: true } or { approved: false }.');
+  const isKnown = Object.keys(answer).every((key) => ['approved', 'args', 'reason'].includes(key));
+  if ('approved' in answer && typeof answer.approved === 'boolean' && isKnown) return answer.approved;
+  const forms = '{ approved: true }, with edited `args` or not, or { approved: false }, with a `reason` or not';
+  throw new AgentError('invalid_answer', `Answer an approval with ${forms}.`);
 }

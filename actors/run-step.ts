@@ -1,7 +1,6 @@
 import type { AnyActorRef, AnyStateMachine } from 'xstate';
-import { guardrailAgainst } from '../callbacks/hooks.ts';
+import { guardrailsAgainst } from '../callbacks/objections.ts';
 import type { Rule } from '../callbacks/rule.ts';
-import { definitionOf, machinesIn, nameOf } from '../core/definition.ts';
 import type { StateShape } from '../core/draft.ts';
 import { AgentError, toAgentError } from '../core/error.ts';
 import { frozenJson } from '../core/json.ts';
@@ -108,21 +107,15 @@ export function awaitInput(
 
 /** A guardrail that objects to a text, among those that have let the turn in already and would not be asked again. */
 function passedGuardrail(place: Place, text: string): Rule | undefined {
-  const around: Place[] = [];
-  for (let above: Place | undefined = place; above; above = above.up) around.push(above);
-  const { userText, usage } = place.turn.progress;
-  const hasRun = (machine: AnyStateMachine): boolean =>
-    around.some(({ definition }) => definition === definitionOf(machine)) ||
-    machinesIn(machine).some((inner) => Object.hasOwn(usage.byAgent, nameOf(inner)));
-  const { logic } = (around.at(-1) as Place).actor as AnyActorRef & { logic: AnyStateMachine };
-  for (const machine of machinesIn(logic)) {
-    const against = (said: string): Rule | undefined =>
-      guardrailAgainst(definitionOf(machine)?.options, place.lane.state, said);
-    const rule = against(text);
-    // One that objects without the answer would refuse every answer.
-    if (rule && rule !== against(userText) && hasRun(machine)) return rule;
-  }
-  return undefined;
+  let root = place;
+  while (root.up) root = root.up;
+  const { logic } = root.actor as AnyActorRef & { logic: AnyStateMachine };
+  const { userText, checkedBy = [] } = place.turn.progress;
+  const against = (said: string): Rule[] =>
+    guardrailsAgainst(logic, place.lane.state, said, ({ name }) => checkedBy.includes(name));
+  // One that objects without the answer would refuse every answer.
+  const anyway = against(userText);
+  return against(text).find((rule) => !anyway.includes(rule));
 }
 
 /** Appends what the branches did, in declared order. */

@@ -3,7 +3,8 @@ import type { State } from '../core/state.ts';
 import { type Reaction, type Rule, rule } from './rule.ts';
 import { folded, wordFinder } from './words.ts';
 
-const JSON_ESCAPE = /\\(?:["\\/bfnrt]|u[\da-fA-F]{4})/g;
+/** JSON within JSON has more backslashes. */
+const JSON_ESCAPE = /(?<!\\)\\+(["/bfnrt]|u[\da-fA-F]{4})/g;
 
 /**
  * A guardrail on words, whatever their case, width or invisible characters. It reads what the user sent; in
@@ -30,6 +31,6 @@ export function blockWords<S = State>(words: readonly string[], reaction: Reacti
   });
 }
 
-function unescaped(sequence: string): string {
-  return JSON.parse(`"${sequence}"`);
+function unescaped(_: string, code: string): string {
+  return JSON.parse(`"\\${code}"`);
 }

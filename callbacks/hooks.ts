@@ -79,32 +79,5 @@ export function entriesOf(callbacks: Callbacks, hook: Hook): AnyEntry[] {
   return [callbacks[hook] ?? []].flat();
 }
 
-/**
- * The first guardrail rule before a model that objects to a text, asked outside its chart. One that throws objects. One
- * that does not read the text has nothing against it.
- */
-export function guardrailAgainst(callbacks: Callbacks | undefined, state: State, text: string): Rule | undefined {
-  const objects = ({ when }: Rule): boolean => {
-    let isRead = false;
-    const facts = new Proxy(
-      { state, userText: text, message: text, written: [], tokens: 0 },
-      {
-        get(target, key) {
-          isRead ||= key === 'userText' || key === 'message';
-          return Reflect.get(target, key);
-        },
-      },
-    );
-    try {
-      return when(facts) && isRead;
-    } catch {
-      return isRead;
-    }
-  };
-  return BEFORE_MODEL.flatMap((hook) => entriesOf(callbacks ?? {}, hook)).find(
-    (entry): entry is Rule => 'blocks' in entry && entry.blocks === true && objects(entry),
-  );
-}
-
 /** The hooks that come before a model call. Stepping in there saves the call, and a guardrail there keeps text from it. */
 export const BEFORE_MODEL: readonly Hook[] = ['beforeAgent', 'beforeModel'];

@@ -9,7 +9,7 @@ export interface RedactOptions {
   name?: string;
 }
 
-const JSON_STRING = /"[^"\\]*(?:\\.[^"\\]*)*"/g;
+const JSON_VALUE = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 
 /** For `afterModel` and `afterAgent`: replaces every match in the reply before it is streamed or stored. */
 export function redact<S = State>(
@@ -24,20 +24,23 @@ export function redact<S = State>(
     return typeof pattern === 'string' ? pattern : new RegExp(pattern, `${pattern.flags.replace(/[gy]/g, '')}g`);
   });
   demand(all.length, 'redact needs at least one pattern.');
-  const replaced = (text: string, isDone?: (match: string) => boolean): string =>
-    all.reduce<string>(
-      (rest, pattern) => rest.replaceAll(pattern, (match) => (!match || isDone?.(match) ? match : replacement)),
-      text,
-    );
-  const inString = (literal: string): string => {
-    const text = JSON.parse(literal);
-    const clean = replaced(text);
-    return clean === text ? literal : JSON.stringify(clean);
-  };
-  // In JSON, escapes would hide matches and be cut by them, so its strings go first. That leaves numbers and the like.
   const rewrite = (text: string): string =>
-    /^\s*[[{"`]/.test(text) && jsonIn(text) !== undefined
-      ? replaced(text.replace(JSON_STRING, inString), (match) => replacement.includes(match))
-      : replaced(text);
+    all.reduce<string>((rest, pattern) => replaced(rest, pattern, replacement), text);
   return { ...rule<S>({ name, when: ({ text = '' }) => rewrite(text) !== text }), rewrite };
+}
+
+/**
+ * In JSON, escapes would hide matches and be cut by them, so each string and number is taken by itself. A pattern that
+ * matches none of them may be meant for the whole.
+ */
+function replaced(text: string, pattern: string | RegExp, replacement: string): string {
+  if (/^\s*[[{"`]/.test(text) && jsonIn(text) !== undefined) {
+    const clean = text.replace(JSON_VALUE, (literal) => {
+      const value = literal[0] === '"' ? JSON.parse(literal) : literal;
+      const rest = replaced(value, pattern, replacement);
+      return rest === value ? literal : JSON.stringify(rest);
+    });
+    if (clean !== text) return clean;
+  }
+  return text.replaceAll(pattern, (match) => match && replacement);
 }

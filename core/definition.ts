@@ -24,6 +24,8 @@ export interface Definition {
   stateShape?: StateShape;
   /** Its output rules have to pass any text from below before the caller sees it. */
   checksText: boolean;
+  /** It has rules or callbacks that come before a model. */
+  checksMessage?: boolean;
 }
 
 /** The key in a machine's config. `provide` keeps it, and inspectors, which see only JSON, never get it. */

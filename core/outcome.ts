@@ -64,6 +64,8 @@ export interface Outcome<Output = unknown, S = State> {
   endedBy: EndedBy;
   /** An ending that reaches past this machine, for its parent to honour. */
   ends?: Exclude<Scope, 'agent'>;
+  /** `text` is the `reply` of a rule or an ending, and not a result that stands in for one. */
+  isReply?: true;
   /** The agent that the conversation is handed to. */
   transfer?: string;
 }

@@ -21,8 +21,8 @@ export interface Reply {
   metadata?: Record<string, unknown>;
   /** The caller has seen its text as it streamed. */
   streamed?: boolean;
-  /** The child that gave it, and the text that the child stored. */
-  from?: { by: EndedBy; text: string };
+  /** The child that gave it, and the text that the child stored. A fan-out's is stored as the messages from `since` on. */
+  from?: { by: EndedBy; text: string; since?: number };
 }
 
 /** The parts of a reply. Calls that `original` has too keep their signatures. */

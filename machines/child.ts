@@ -54,11 +54,11 @@ export function outcomeOf({ event, place }: Step<FlowContext>): Partial<Outcome>
 
 /** An outcome as its parent keeps it: the parent passes it on, and does not store it again. */
 export function asConclusion(outcome: Partial<Outcome>): Pick<FlowContext, 'reply' | 'ending'> {
-  const { text = '', output, ends, endedBy: by = { agent: '' } } = outcome;
+  const { text = '', output, ends, isReply, endedBy: by = { agent: '' } } = outcome;
   const status = statusOf(outcome);
   if (status === 'answered')
     return { reply: { parts: [], text, calls: [], output, from: { by, text } }, ending: undefined };
-  return { reply: undefined, ending: { status, scope: ends ?? 'agent', text, by, stored: text } };
+  return { reply: undefined, ending: { status, scope: ends ?? 'agent', text, by, isReply, stored: text } };
 }
 
 export const takeOutcome: Update = update<FlowContext>('takeOutcome', (step) => {

@@ -84,7 +84,9 @@ export function fanOut<Each extends AnyStateMachine>(options: FanOutOptions<Each
     const outputOf = (index: number): unknown => place.lane.children?.get(`${place.path}/${child}#${index}`)?.output;
     const reply = dataReply(Object.freeze(Array.from({ length: context.started }, (_, index) => outputOf(index))));
     // Each item's answer is in the history already.
-    return { reply: { ...reply, from: { by: { agent: place.name }, text: reply.text } } };
+    return {
+      reply: { ...reply, from: { by: { agent: place.name }, text: reply.text, since: place.lane.messages.length } },
+    };
   });
   const isEmpty = guard<FanOutContext>('noItems', ({ context }) => context.left === 0);
   // Forgetting a child copies the others, so the last ones are left for `stopChildren`.

@@ -14,7 +14,7 @@ import type {
 import type { Speech } from '../actors/request.ts';
 import { enter, type FlowInput, leave } from '../actors/turn/passage.ts';
 import type { Place } from '../actors/turn/place.ts';
-import { type Callbacks, entriesOf } from '../callbacks/hooks.ts';
+import { BEFORE_MODEL, type Callbacks, entriesOf } from '../callbacks/hooks.ts';
 import { type Definition, definitionOf, demandName, demandOptions, type Kind, machinesIn } from '../core/definition.ts';
 import type { StateKey, StateShape } from '../core/draft.ts';
 import { AgentError, demand } from '../core/error.ts';
@@ -114,6 +114,7 @@ export function startFlow(
     origin: internal?.origin ?? options,
     stateShape: internal?.stateShape,
     checksText,
+    checksMessage: BEFORE_MODEL.some((hook) => entriesOf(options, hook).length > 0),
   });
   for (const final of Object.keys(FINALS)) chart.reserve(final);
   return chart;

@@ -44,9 +44,6 @@ type Timer = ReturnType<typeof setTimeout>;
 /** Tasks that settle at once would starve timers and I/O, so a busy turn lets them in this often. */
 const BREATH = { tasks: 256, ms: 20 };
 
-/** With any other key, edited arguments under a wrong name would approve the original ones. */
-const ANSWER_KEYS = ['approved', 'args', 'reason', 'value'];
-
 export function cancelled({ reason }: AbortSignal): AgentError {
   return new AgentError('cancelled', 'The run was cancelled.', { cause: reason });
 }
@@ -166,8 +163,7 @@ export class Drive implements Host {
     const takes = [...this.turn.jobs].flatMap(({ waiting }) => {
       if (!waiting || !Object.hasOwn(from.answers, waiting.pending.id)) return [];
       const answer = from.answers[waiting.pending.id];
-      if (!isRecord(answer) || !Object.keys(answer).every((key) => ANSWER_KEYS.includes(key)))
-        throw new AgentError('invalid_answer', 'An answer is { approved, args }, { approved, reason } or { value }.');
+      if (!isRecord(answer)) throw new AgentError('invalid_answer', 'An answer is { approved } or { value }.');
       return waiting.check(answer);
     });
     for (const take of takes) take();

@@ -10,9 +10,10 @@ import type { Result } from '../core/outcome.ts';
 import { NO_STATE, type State, withWrites } from '../core/state.ts';
 import type { OutputOf, StateOf } from '../machines/flow.ts';
 import { Drive } from './drive.ts';
-import { deliver, type Listener, limitsOf, SETTINGS, type Settings, watchOf, wrapUp } from './play.ts';
+import { deliver, type Listener, limitsOf, SETTINGS, type Settings, watchOf } from './play.ts';
 import { rootOf } from './root.ts';
 import { streamOf } from './stream.ts';
+import { wrapUp } from './wrap-up.ts';
 
 export interface RunOptions<S = State> extends Settings {
   state?: Partial<S>;

@@ -9,10 +9,11 @@ import type { Write } from '../core/state.ts';
 import { type Checkpoint, demandSameCharts, restoreTurn } from './checkpoint.ts';
 import { Drive, type Resumption, type Stop } from './drive.ts';
 import { changeOf, decode, encode, type SessionData, stateOf } from './format.ts';
-import { deliver, type Listener, type Settings, watchOf, withhold, wrapUp } from './play.ts';
+import { deliver, type Listener, type Settings, watchOf } from './play.ts';
 import type { Root } from './root.ts';
 import { Stash } from './stash.ts';
 import type { StoredSession } from './store.ts';
+import { withhold, wrapUp } from './wrap-up.ts';
 import type { Access, Writer } from './writer.ts';
 
 // A turn on a session that a writer holds: from what is stored, through checkpoints, to the commit.

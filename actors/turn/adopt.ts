@@ -5,7 +5,7 @@ import { frozenParts } from './passage.ts';
 import type { Place } from './place.ts';
 import { findLatest } from './view.ts';
 
-const OUTCOME_KEYS = ['status', 'text', 'output', 'state', 'endedBy', 'ends', 'transfer'];
+const OUTCOME_KEYS = ['status', 'text', 'output', 'state', 'endedBy', 'ends', 'isReply', 'transfer'];
 
 /**
  * Reads the output of any machine. A hand-written one may output an agent's outcome, `{ text?, output?, status?, ends? }`,
@@ -36,7 +36,8 @@ export function adopt(place: Place, raw: unknown): Outcome {
     lane,
     ({ role, parts }) => role === 'model' && !parts.some((part) => part.functionCall),
   );
-  const stored = textOf(latest?.parts ?? []);
+  const data = lane.data?.upTo === lane.messages.length ? lane.data : undefined;
+  const stored = data?.text ?? textOf(latest?.parts ?? []);
   const text = given.text ?? (given.output === undefined ? stored : asText(given.output));
   const relaysGuardrail = turn.progress.blocked && latest?.fixedBy && text === stored;
   const status = relaysGuardrail ? 'blocked' : statusOf(given);
@@ -46,7 +47,7 @@ export function adopt(place: Place, raw: unknown): Outcome {
     place.show(text);
   }
   const hasData = isRecord(value) && Object.keys(value).some((key) => !OUTCOME_KEYS.includes(key));
-  const answer = given.text === undefined && lane.data?.text === text ? lane.data.output : text;
+  const answer = given.text === undefined && data ? data.output : text;
   const output = given.output ?? (hasData ? value : status === 'answered' ? answer : undefined);
   return { status, text, output, state: lane.state, endedBy: given.endedBy ?? { agent: name }, ends: given.ends };
 }

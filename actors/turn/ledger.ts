@@ -49,7 +49,7 @@ export class Lane {
   /** The request, inside an agent used as a tool. */
   delegated: string | undefined;
   /** The latest answer that was data, for a hand-written machine that gives none of its own. */
-  data: { text: string; output?: unknown } | undefined;
+  data: { text: string; output: unknown; upTo: number } | undefined;
   /** What its machine gave, for a parent that collects many. */
   output: unknown;
   /** In the order of their forking, which is the declared order. */
@@ -142,7 +142,7 @@ export class Ledger {
         lane.output = entry.output;
         break;
       case 'data':
-        lane.data = entry;
+        lane.data = { ...entry, upTo: lane.messages.length };
         break;
       case 'drop':
         lane.parent?.children?.delete(lane.id);

@@ -2,7 +2,7 @@ import type { AnyActorRef } from 'xstate';
 import type { Definition } from '../../core/definition.ts';
 import { defaultWrites, givenWrites, stateValue } from '../../core/draft.ts';
 import { importedHistory, userParts, userTextOf } from '../../core/history.ts';
-import { asText, type Message, textOf, type UserMessage } from '../../core/message.ts';
+import { asText, isToolWork, type Message, textOf, type UserMessage } from '../../core/message.ts';
 import type { Ending, Outcome } from '../../core/outcome.ts';
 import type { Reply } from '../../core/reply.ts';
 import { type State, withWrites } from '../../core/state.ts';
@@ -45,7 +45,9 @@ export function enter(self: AnyActorRef, input: FlowInput | undefined, definitio
     place.check(given);
     if (input?.message !== undefined) beginTurn(place.turn, userParts(input.message));
   }
-  const { stateShape, kind } = definition;
+  const { stateShape, kind, name, checksMessage } = definition;
+  const { progress } = place.turn;
+  if (checksMessage && !progress.checkedBy?.includes(name)) progress.checkedBy = [...(progress.checkedBy ?? []), name];
   if (stateShape && stateShape !== place.up?.stateShape) place.write(defaultWrites(stateShape, place.lane.state));
   place.turn.step();
   // A parent that starts it again whenever it ends would otherwise never let the turn be stopped.
@@ -66,7 +68,8 @@ export function prompt(place: Place, message: UserMessage): void {
   const hasAnswered = latest?.author === name && findLatest([], lane, () => true) !== latest;
   // After a prompt, the user's message has to come again. After their answer to a question, it does not.
   const userSpokeLast = !isPrivate(lane) && turn.progress.userText.endsWith(userTextOf(latest?.parts ?? []));
-  if ((isSame(latest) && !hasAnswered) || (userSpokeLast && isSame(turn.ledger.root.messages[0]))) return;
+  const isUsers = message === turn.progress.userText || isSame(turn.ledger.root.messages[0]);
+  if ((isSame(latest) && !hasAnswered) || (userSpokeLast && isUsers)) return;
   place.say({ role: 'user', parts, author: name });
 }
 
@@ -92,11 +95,11 @@ export function leave(place: Place, conclusion: Conclusion, options: AnswerOptio
   else if (transfer) outcome = { status: 'answered', text: '', state, endedBy: { agent: place.name }, transfer };
   else outcome = answered(place, reply ?? { parts: [], text: '', calls: [] }, state, options);
   if (place.up && !place.up.definition) {
+    const conflict = release(place);
+    if (conflict) throw conflict;
     const { text, output } = outcome;
     if (output !== undefined && output !== text)
       place.turn.ledger.apply({ type: 'data', lane: place.up.lane.id, text, output });
-    const conflict = release(place);
-    if (conflict) throw conflict;
   }
   place.emit({ type: 'step-end', status: outcome.status });
   if (!place.standsAlone) return outcome;
@@ -115,22 +118,23 @@ function answered(place: Place, reply: Reply, state: State, { outputKey, quiet }
   }
   if (quiet) return outcome;
   const message: Message = { role: 'model', parts, author: outcome.endedBy.agent };
-  if (from?.text !== text) store(place, metadata ? { ...message, metadata } : message, from?.text, from?.by.agent);
+  if (from?.text !== text) store(place, metadata ? { ...message, metadata } : message, from);
   if (from ? place.definition?.checksText : !reply.streamed) place.show(text, from?.by);
   return outcome;
 }
 
-/** Adds an answer to the transcript, in place of the one that a child had stored. */
-function store(place: Place, message: Message, replaced: string | undefined, giver: string | undefined): void {
+/** Adds an answer to the transcript, in place of what a child had stored. */
+function store(place: Place, message: Message, from: Partial<NonNullable<Reply['from']>> = {}): void {
   const { messages, id: lane } = place.lane;
-  // The answers of later branches may follow it.
-  const isIt = ({ role, parts, author }: Message, at: number): boolean =>
-    role === 'model' &&
-    !parts.some((part) => part.functionCall) &&
-    (at === messages.length - 1 || author === giver) &&
-    textOf(parts) === replaced;
-  const at = replaced ? messages.findLastIndex(isIt) : -1;
-  if (at >= 0) place.turn.ledger.apply({ type: 'retract', lane, at });
+  const last = messages.length - 1;
+  for (let at = last; from.text && at >= (from.since ?? 0); at--) {
+    const stored = messages[at] as Message;
+    if (stored.role !== 'model' || isToolWork(stored)) continue;
+    // The answers of later branches may follow it.
+    const isIt = (at === last || stored.author === from.by?.agent) && textOf(stored.parts) === from.text;
+    if (isIt || from.since !== undefined) place.turn.ledger.apply({ type: 'retract', lane, at });
+    if (isIt) break;
+  }
   if (message.parts.length) place.say(message);
 }
 
@@ -141,13 +145,18 @@ function ended(place: Place, ending: Ending, state: State): Outcome {
   const isOwn = scope === 'agent' || scope === definition?.kind;
   if (status === 'blocked') turn.progress.blocked = true;
   if (ending.savesCall) place.skipCall(fixedBy);
-  if (stored !== text)
-    store(place, { role: 'model', parts: frozenParts(text), author: name, fixedBy }, stored, by.agent);
   const outcome: Outcome = { status, text, state, endedBy: { agent: name, ...by } };
+  if (stored !== text)
+    store(
+      place,
+      { role: 'model', parts: frozenParts(text), author: name, fixedBy },
+      { by: outcome.endedBy, text: stored },
+    );
   // An ending that leaves an agent used as a tool is shown by the agent that called it.
   if ((stored === undefined || definition?.checksText) && (isOwn || !isPrivate(place.lane)))
     place.show(text, ending.isReply ? undefined : outcome.endedBy);
   if (!isOwn) outcome.ends = scope;
+  if (ending.isReply) outcome.isReply = true;
   return outcome;
 }
 

@@ -48,6 +48,8 @@ export interface Progress {
   blocked?: boolean;
   /** A rule or callback has thrown, and a hand-written parent may have gone on. */
   refused?: boolean;
+  /** The agents and workflows with checks of the message that the turn has come to. */
+  checkedBy?: string[];
   /** What jobs have to remember over a restart, by path. */
   memos?: Record<string, Memo>;
   /** Callbacks' changes to each agent's next request, by path. */

@@ -37,6 +37,8 @@ export async function answerOf(
   if (status === 'cancelled') return { approved: false };
   const { approved, editedArgs: args } = checked(DECISION, payload, `The answer to "${pending.id}"`);
   if (!approved) return { approved };
+  // Edits under a wrong key must not approve the call as it was.
+  checked(DECISION.strict(), payload, `The answer to "${pending.id}"`);
   if (args && !(pending.kind === 'approval' && editableTools?.includes(pending.tool)))
     throw refusal(403, 'forbidden', `The arguments of "${pending.tool}" cannot be edited. Approve or deny the call.`);
   if (mayApprove && (await mayApprove(pending, userId)) !== true)

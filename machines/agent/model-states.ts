@@ -5,6 +5,7 @@ import { said } from '../../actors/turn/view.ts';
 import type { Cache } from '../../callbacks/cache.ts';
 import type { Fallback } from '../../callbacks/fallback.ts';
 import { entriesOf } from '../../callbacks/hooks.ts';
+import { objections } from '../../callbacks/objections.ts';
 import type { AgentError, ErrorCode } from '../../core/error.ts';
 import { DEFAULT_TIMEOUT_MS } from '../../core/limits.ts';
 import { textOf } from '../../core/message.ts';
@@ -155,15 +156,13 @@ export function addModelStates(
   return { checking, delays: { backoff: ({ context }) => context.error?.retryAfterMs ?? 0 } };
 }
 
-/** How each of the agent's caches takes a reply. None takes one that `redact` would change: it must not be stored. */
+/** How each of the agent's caches takes a reply. None takes one that is to be redacted or blocked. */
 function cachesOf(options: AgentOptions<unknown>): Cache['remember'][] {
-  const after = [...entriesOf(options, 'afterModel'), ...entriesOf(options, 'afterAgent')];
-  const isRedacted = (text: string): boolean =>
-    after.some((entry) => 'rewrite' in entry && entry.rewrite?.(text) !== text);
   return entriesOf(options, 'beforeModel')
     .filter((entry): entry is Cache => 'remember' in entry)
     .map(({ remember }) => async (request, model, parts) => {
-      if (!isRedacted(textOf(parts))) await remember(request, model, parts);
+      const against = objections(options, ['afterModel', 'afterAgent'], {}, { text: textOf(parts) });
+      if (!against.length) await remember(request, model, parts);
     });
 }
 

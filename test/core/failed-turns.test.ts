@@ -1,4 +1,4 @@
-import { agent, blockWords, createRunner, rule, sequence, step } from 'agentchart';
+import { agent, agentTool, blockWords, createRunner, rule, sequence, step } from 'agentchart';
 import { scriptedModel } from 'agentchart/testing';
 import { expect, test } from 'vitest';
 import { calls, counted, expectValidRequest, failure, says, textsOf } from './kit.ts';
@@ -19,6 +19,17 @@ test('a guardrail that reads only state has nothing against the message of a fai
   expect(await afterFailure(staffOnly)).toMatch(/Refund Paris.*functionResponse.*Again/);
 });
 
+test("nor has one on a delegate's request", async () => {
+  const onlySql = rule({
+    name: 'sql',
+    blocks: true,
+    reply: 'No.',
+    when: ({ message }) => !message.startsWith('SELECT'),
+  });
+  const tools = [counted('refund'), agentTool(says('database', { beforeAgent: onlySql }))];
+  expect(await afterFailure([], { tools })).toContain('Refund Paris');
+});
+
 test('a guardrail that was never reached hides the text, but the model still knows what its tools did', async () => {
   const contents = await afterFailure(blockWords(['Paris']));
   expect(contents).toMatch(/functionCall.*functionResponse.*Again/);
@@ -33,7 +44,8 @@ test.each([
   let tries = 0;
   const lookUp = step({ name: 'lookUp', run: () => (tries++ ? undefined : Promise.reject(new Error('Down.'))) });
   const clerk = says('clerk', options);
-  const runner = createRunner(sequence({ name: 'flow', steps: [lookUp, clerk], beforeAgent: async () => {} }));
+  const checked = sequence({ name: 'checked', steps: [lookUp, clerk], beforeAgent: async () => {} });
+  const runner = createRunner(sequence({ name: 'flow', steps: [checked] }));
   await failure(runner.run('Where is order 77?', { sessionId: 's' }));
   await runner.run('Again', { sessionId: 's' });
   expect(textsOf(clerk.model.requests[0].contents)).toEqual(expected);

@@ -1,4 +1,4 @@
-import { agent, ask, createRunner, memoryStore, run, sequence, step } from 'agentchart';
+import { agent, ask, createRunner, fanOut, memoryStore, run, sequence, step } from 'agentchart';
 import { scriptedModel } from 'agentchart/testing';
 import { expect, test } from 'vitest';
 import { setup, spawnChild } from 'xstate';
@@ -114,6 +114,9 @@ test("with no output of its own, it gives its last agent's as data", async () =>
     outputSchema: z.object({ n: z.number() }),
   });
   expect((await run(mine({ counter }, inTurn({ src: 'counter' })), 'Go')).output).toEqual({ n: 1 });
+  const all = fanOut({ name: 'all', over: 'items', each: says('a') });
+  const { output } = await run(mine({ all }, inTurn({ src: 'all' })), 'Go', { state: { items: [1, 2] } });
+  expect(output).toEqual(['a done', 'a done']);
 });
 
 test("a prompt is asked again once answered, and the user's message again after a prompt", async () => {

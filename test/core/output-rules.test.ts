@@ -28,20 +28,40 @@ describe('in an answer that is JSON', () => {
 
   test('a number is redacted too', async () => {
     const flow = answers('a', '{"card":4111111111111111}', { afterModel: redact(/\d{16}/) });
-    expect((await run(flow, 'Go')).text).toBe('{"card":[redacted]}');
+    expect((await run(flow, 'Go')).text).toBe('{"card":"[redacted]"}');
   });
 
-  test("a fan-out's list stays a list", async () => {
+  test('a replacement that the pattern matches, and a pattern for the whole, both work', async () => {
+    const key = redact(/sk-\S+/, { replacement: 'sk-***' });
+    expect((await checked(['key sk-abc', 1], key)).output).toEqual({ body: ['key sk-***', 1] });
+    const pin = redact(/"pin":"\d+"/, { replacement: '"pin":null' });
+    expect((await checked({ pin: '12' }, pin)).output).toEqual({ body: { pin: null } });
+  });
+
+  test('JSON within it is read too', async () => {
+    const inner = (text) => JSON.stringify({ text });
+    expect((await checked(inner('Try:\nParis'), blockWords(['Paris']))).status).toBe('blocked');
+    expect((await checked(inner('1\n123'), redact(/\b\d{3}\b/))).output).toEqual({ body: inner('1\n[redacted]') });
+  });
+
+  test("a fan-out's list stays a list, and takes the place of its items", async () => {
     const flow = fanOut({ name: 'f', over: 'l', each: answers('a', 'To:\nx@example.com'), afterAgent: redact(MAIL) });
-    expect((await run(flow, 'Go', { state: { l: [1] } })).output).toEqual(['To:\n[redacted]']);
+    const { output, messages } = await run(flow, 'Go', { state: { l: [1, 2] } });
+    expect(output).toEqual(['To:\n[redacted]', 'To:\n[redacted]']);
+    expect(textsOf(messages)).toEqual(['Go', JSON.stringify(output)]);
   });
 });
 
-test('a reply that redact changes is not put in the cache, and others are', async () => {
+test('a reply that is redacted or blocked is not put in the cache, and others are', async () => {
   const store = new Map();
-  const model = scriptedModel(['x@example.com', 'Hello']);
-  const flow = agent({ name: 'a', model, beforeModel: cache({ store }), afterModel: redact(MAIL) });
-  for (const message of ['One', 'Two']) await run(flow, message);
+  const model = scriptedModel(['x@example.com', 'Paris', 'Hello']);
+  const flow = agent({
+    name: 'a',
+    model,
+    beforeModel: cache({ store }),
+    afterModel: [redact(MAIL), blockWords(['Paris'])],
+  });
+  for (const message of ['One', 'Two', 'Three']) await run(flow, message);
   expect([...store.values()]).toEqual(['[{"text":"Hello"}]']);
 });
 
@@ -66,4 +86,11 @@ test("a sub-agent's answer that its owner's check never passed reaches no later 
   isDown = false;
   expect((await runner.run('Again', { sessionId: 's' })).text).toBe('Hello');
   expect(JSON.stringify(model.requests)).not.toContain('example.com');
+});
+
+test("a failed turn hides an answer that a workflow's rule had yet to redact", async () => {
+  const failing = agent({ name: 'b', model: scriptedModel([{ error: 'Refused.', status: 403, delayMs: 5 }]) });
+  const flow = parallel({ name: 'p', branches: [failing, answers('a', 'x@example.com')], afterAgent: redact(MAIL) });
+  const { messages } = (await failure(run(flow, 'Go'))).result;
+  expect(messages.at(-1)).toMatchObject({ parts: [{ text: 'x@example.com' }], blocked: true });
 });

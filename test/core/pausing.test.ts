@@ -219,7 +219,7 @@ describe('a question', () => {
     expect((await answer(agent({ name: 'a', model, tools: [agentTool(question)], beforeModel: guardrail }))).code).toBe(
       'invalid_answer',
     );
-    const earlier = says('earlier', { beforeModel: guardrail });
+    const earlier = step({ name: 'earlier', run: () => {}, beforeAgent: guardrail });
     expect((await answer(sequence({ name: 's', steps: [earlier, question, says('b')] }))).code).toBe('invalid_answer');
   });
 

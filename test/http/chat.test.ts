@@ -125,7 +125,11 @@ test('nor is data sent that an ending tool gives, or that a workflow passes on, 
     caller([tool({ name: 'find', description: '', ends: 'agent', execute })], {}, { name }).flow;
   const steps = [
     finder('quiet', data),
-    finder('polite', (_, { end }) => end('agent', { reply: 'Found.' })),
+    sequence({
+      name: 'greet',
+      steps: [finder('polite', (_, { end }) => end('agent', { reply: 'Found.' }))],
+      afterAgent: () => {},
+    }),
     sequence({ name: 'prepare', steps: [step({ name: 'load', run: data })], afterAgent: () => {} }),
     finder('last', () => 'Shipped.'),
   ];

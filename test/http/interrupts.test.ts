@@ -49,15 +49,18 @@ test.each([
   });
 });
 
-test.each([[{ approved: 'false' }], [true], [undefined], [{ value: 'refunded' }]])(
-  'the answer %j is refused, and the call still waits',
-  async (payload) => {
-    const { resume, answer, refunds } = await paused();
-    expect((await resume(payload)).status).toBe(400);
-    await answer({ approved: true });
-    expect(refunds).toEqual([10]);
-  },
-);
+test.each([
+  [{ approved: 'false' }],
+  [true],
+  [undefined],
+  [{ value: 'refunded' }],
+  [{ approved: true, args: { amount: 1 } }],
+])('the answer %j is refused, and the call still waits', async (payload) => {
+  const { resume, answer, refunds } = await paused();
+  expect((await resume(payload)).status).toBe(400);
+  await answer({ approved: true });
+  expect(refunds).toEqual([10]);
+});
 
 test('arguments can be edited only for the tools that are listed', async () => {
   const edit = { approved: true, editedArgs: { amount: 999 } };
