@@ -20,7 +20,8 @@ const SCALE = { least: 0.72, most: 1.2 };
 
 /** The statechart at one moment of a turn. */
 export function Chart({ atlas, moment, whole }: Props): JSX.Element {
-  const [focusId, setFocusId] = useState('');
+  const [focusId, open] = useState('');
+  const shownId = useRef(focusId);
   const [layout, setLayout] = useState<Layout>();
   const [room, setRoom] = useState<Size>();
   const pane = useRef<HTMLDivElement>(null);
@@ -56,11 +57,12 @@ export function Chart({ atlas, moment, whole }: Props): JSX.Element {
       ?.scrollIntoView({ block: 'nearest', inline: 'nearest' });
   });
 
-  const open = (id: string): void => {
-    setFocusId(id);
-    // The button that was pressed is about to go.
-    requestAnimationFrame(() => here.current?.focus());
-  };
+  // The button that was pressed has gone. A frame later would take the focus from wherever the user has moved on to.
+  useLayoutEffect(() => {
+    if (focusId !== shownId.current) here.current?.focus();
+    shownId.current = focusId;
+  }, [focusId]);
+
   const scale = layout && room ? scaleOf(layout, room) : 1;
   return (
     <section class="chart" aria-label="Statechart">

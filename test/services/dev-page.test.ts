@@ -58,6 +58,7 @@ test('an approval is followed from the workflow down to the tool, and given by k
   await page.locator('.row', { hasText: 'billing' }).press('Enter');
   await page.locator('.row', { hasText: 'refund' }).press('Enter');
   await texts(page, '.crumb').toEqual(['desk', 'triage', 'billing', 'refund']);
+  await texts(page, ':focus').toEqual(['refund']);
   await texts(page, '.state.active .name').toEqual(['wait for approval']);
   await page.getByRole('button', { name: 'Approve', exact: true }).press('Enter');
   await texts(page, '.bubble.reply p').toEqual([expect.stringContaining('refunded')]);
