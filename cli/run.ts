@@ -130,8 +130,11 @@ async function ask(terminal: Terminal, pending: Pending): Promise<Answer | undef
   }
 }
 
-function giveUp({ runner, sessionId }: Chat): number {
-  const advice = runner.options.store ? ` To answer later, run this with --session ${sessionId} and no message.` : '';
+function giveUp({ runner, sessionId, flags }: Chat): number {
+  const user = flags.user === undefined ? '' : ` --user ${flags.user}`;
+  const advice = runner.options.store
+    ? ` To answer later, run this with --session ${sessionId}${user} and no message.`
+    : '';
   process.stderr.write(`The run is paused: it got no answer.${printable(advice)}\n`);
   return EXIT.paused;
 }

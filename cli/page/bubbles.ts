@@ -23,6 +23,7 @@ export function bubblesOf(log: Log): Bubble[] {
       case 'message':
       case 'answer':
         speaking.clear();
+        if (entry.to?.kind === 'input') add('aside', entry.to.question, entry.to.agent);
         add('user', entry.text);
         break;
       case 'text-delta': {

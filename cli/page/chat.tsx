@@ -38,9 +38,9 @@ export function Chat({ session }: { session: Session }): JSX.Element {
           </div>
         ))}
         {pending.map((wait) => (
-          <fieldset key={wait.id} class="pending" hidden={isBusy}>
+          <fieldset key={wait.id} class="pending" hidden={isBusy} onClickCapture={ignoreRepeat}>
             <legend>{questionOf(wait)}</legend>
-            <Wait pending={wait} answer={(given, text) => answer(wait.id, given, text)} />
+            <Wait pending={wait} answer={(given, text) => answer(wait, given, text)} />
           </fieldset>
         ))}
       </div>
@@ -68,6 +68,11 @@ export function Chat({ session }: { session: Session }): JSX.Element {
   );
 }
 
+/** The second click of a double-click may land on the next wait, which has moved under the pointer. */
+function ignoreRepeat(event: MouseEvent): void {
+  if (event.detail > 1) event.stopPropagation();
+}
+
 /** The Enter that confirms a word in an input method does not send. Safari marks it only by its key code. */
 function isEnter({ key, shiftKey, isComposing, keyCode }: KeyboardEvent): boolean {
   return key === 'Enter' && !shiftKey && !isComposing && keyCode !== 229;
@@ -82,7 +87,12 @@ function Wait({ pending, answer }: { pending: Pending; answer(answer: Answer, te
       placeholder={label}
       value={typed}
       onInput={(event) => setTyped(event.currentTarget.value)}
-      onKeyDown={(event) => isEnter(event) && onEnter?.()}
+      onKeyDown={(event) => {
+        if (!isEnter(event)) return;
+        // The focus is about to move to the message, which would get the line break.
+        event.preventDefault();
+        onEnter?.();
+      }}
     />
   );
   if (pending.kind === 'input') {

@@ -4,7 +4,7 @@ import type { Entry, TurnRequest } from '../dev/protocol.ts';
 import { playTurn } from './api.ts';
 
 /** All that has happened in a session: what the server reported, and what the user did. */
-export type Log = readonly (Entry | { type: 'message' | 'answer'; text: string })[];
+export type Log = readonly (Entry | { type: 'message' | 'answer'; text: string; to?: Pending })[];
 
 /** One chat with a module. */
 export interface Session {
@@ -13,7 +13,7 @@ export interface Session {
   pending: Pending[];
   send(message: string): void;
   /** `text` is how the chat shows the answer. */
-  answer(id: string, answer: Answer, text: string): void;
+  answer(to: Pending, answer: Answer, text: string): void;
   stop(): void;
 }
 
@@ -53,7 +53,8 @@ export function useSession(module: string): Session {
     isBusy,
     pending: latest?.type === 'result' ? latest.result.pending : [],
     send: (message) => void play({ type: 'message', text: message }, { module, sessionId, message }),
-    answer: (id, answer, text) => void play({ type: 'answer', text }, { module, sessionId, answers: { [id]: answer } }),
+    answer: (to, answer, text) =>
+      void play({ type: 'answer', text, to }, { module, sessionId, answers: { [to.id]: answer } }),
     stop,
   };
 }

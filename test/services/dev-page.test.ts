@@ -79,6 +79,17 @@ test('a question is answered with the type that it asks for', async () => {
   await say(page, '返品したい');
   await press(page, 'yes');
   await texts(page, '.bubble.reply p').toEqual(['true']);
+  await texts(page, '.bubble.aside + .bubble.user p').toEqual(['yes']);
+});
+
+test('the second click of a double-click approves nothing', async () => {
+  const page = await open('shop');
+  await say(page, 'pay');
+  const approve = page.getByRole('button', { name: 'Approve', exact: true });
+  await approve.waitFor();
+  await approve.evaluate((button) => button.dispatchEvent(new MouseEvent('click', { bubbles: true, detail: 2 })));
+  await press(page, 'Deny');
+  await texts(page, '.bubble.reply p').toEqual([expect.stringContaining('denied')]);
 });
 
 test("both regions of a hand-written machine's parallel state are lit", async () => {
