@@ -59,6 +59,8 @@ export interface Tool extends Omit<ToolOptions, 'execute'> {
   /** Steers the chart and has no effect of its own. */
   readonly control?: 'transfer' | 'decide';
   readonly stateShape?: StateShape;
+  /** Its declaration came from an MCP server, so it cannot be built where there is no I/O. */
+  readonly isRemote?: true;
 }
 
 const OPTIONS = ['name', 'description', 'parameters', 'execute', 'ends', 'needsApproval', 'idempotent', 'timeoutMs'];

@@ -2,8 +2,10 @@ import type { Context } from '@temporalio/activity';
 import type { BundlerPlugin, WorkerPlugin } from '@temporalio/worker';
 import type { AnyStateMachine } from 'xstate';
 import { type Task, timedOut } from '../../actors/task.ts';
+import { definitionOf, machinesIn } from '../../core/definition.ts';
 import { demand } from '../../core/error.ts';
 import { frozen } from '../../core/json.ts';
+import type { AgentOptions } from '../../machines/agent/options.ts';
 import { rootOf } from '../../sessions/root.ts';
 import { activityNames } from './activity-names.ts';
 import { missingSdk } from './missing-sdk.ts';
@@ -20,6 +22,14 @@ export function temporalPlugin(...flows: AnyStateMachine[]): WorkerPlugin & Bund
   const names = flows.map((flow) => rootOf(flow).name);
   const twice = names.find((name, at) => names.indexOf(name) !== at);
   demand(!twice, `temporalPlugin was given two flows named "${twice}". Rename one.`);
+  const tools = flows
+    .flatMap(machinesIn)
+    .flatMap((machine) => (definitionOf(machine)?.options as AgentOptions)?.tools ?? []);
+  const remote = tools.find(({ isRemote }) => isRemote);
+  demand(
+    !remote,
+    `The tool "${remote?.name}" comes from mcpTools(), which cannot run in Temporal's sandbox. Declare it with tool(), and load the MCP tools inside its \`execute\`.`,
+  );
   return {
     name: 'agentchart',
     configureBundler: (options) => ({

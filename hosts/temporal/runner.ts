@@ -4,12 +4,15 @@ import { demandOptions } from '../../core/definition.ts';
 import { givenWrites } from '../../core/draft.ts';
 import { AgentError, demand, messageOf } from '../../core/error.ts';
 import { importedHistory, userParts } from '../../core/history.ts';
+import { frozenJson } from '../../core/json.ts';
 import type { StateOf } from '../../machines/flow.ts';
 import { cancelled } from '../../sessions/drive.ts';
 import { checkedId } from '../../sessions/id.ts';
 import { type AsUser, asUser, demandOwner } from '../../sessions/manage.ts';
 import type { Runner } from '../../sessions/runner.ts';
 import type { StoredSession } from '../../sessions/store.ts';
+import { memoryStore } from '../../sessions/stores/memory.ts';
+import { holding } from '../../sessions/writer.ts';
 import type { TemporalSession } from './held-session.ts';
 import { missingSdk } from './missing-sdk.ts';
 import {
@@ -41,6 +44,7 @@ export interface TemporalRunner<M extends AnyStateMachine = AnyStateMachine>
 /** How long a cancelled turn's partial result is waited for. There may be no worker to give it. */
 const CANCEL_GRACE_MS = 2000;
 const RESEND_MS = 250;
+const ANSWERS = { what: 'An answer', code: 'invalid_answer' } as const;
 
 /** Runs turns on Temporal. A session is the workflow `${workflow}/${sessionId}`. Failures reject with an `AgentError`. */
 export function temporalRunner<M extends AnyStateMachine = AnyStateMachine>(
@@ -53,6 +57,9 @@ export function temporalRunner<M extends AnyStateMachine = AnyStateMachine>(
   const idOf = (sessionId: string): string => `${workflow}/${checkedId(sessionId, 'sessionId')}`;
   const handleOf = (sessionId: string): WorkflowHandle => client.workflow.getHandle(idOf(sessionId));
 
+  // Requests may overtake one another, so a session's updates wait in line here. Nothing is put in this store.
+  const line = { store: memoryStore(), leaseMs: 0 };
+
   async function update<Name extends keyof Updates>(
     name: Name,
     sessionId: string,
@@ -61,10 +68,10 @@ export function temporalRunner<M extends AnyStateMachine = AnyStateMachine>(
   ): Promise<never> {
     const workflowId = idOf(sessionId);
     const args: [unknown] = [fitting(given, `What was passed to ${name}`, 'Pass large files as { fileData }')];
-    const { WithStartWorkflowOperation } = await import('@temporalio/client').catch(missingSdk);
     const request = { args, updateId: crypto.randomUUID(), waitForStage: 'ACCEPTED' } as const;
-    const start = (): Promise<WorkflowUpdateHandle<unknown>> =>
-      name === 'run' || name === 'createSession'
+    const start = async (): Promise<WorkflowUpdateHandle<unknown>> => {
+      const { WithStartWorkflowOperation } = await import('@temporalio/client').catch(missingSdk);
+      return name === 'run' || name === 'createSession'
         ? client.workflow.startUpdateWithStart(name, {
             ...request,
             startWorkflowOperation: new WithStartWorkflowOperation(workflow, {
@@ -75,8 +82,10 @@ export function temporalRunner<M extends AnyStateMachine = AnyStateMachine>(
             }),
           })
         : handleOf(sessionId).startUpdate(name, request);
+    };
     const cancel = (): Promise<void> => handleOf(sessionId).signal(CANCEL, request.updateId);
-    return (await cancellable(start, cancel, signal).catch((error) => rethrow(error, sessionId))) as never;
+    const send = (): Promise<unknown> => cancellable(start, cancel, signal).catch((error) => rethrow(error, sessionId));
+    return (await holding(line, sessionId, { signal, admit() {} }, send)) as never;
   }
 
   const runner: TemporalRunner = {
@@ -88,7 +97,12 @@ export function temporalRunner<M extends AnyStateMachine = AnyStateMachine>(
       return await update('run', sessionId, { message: userParts(message), userId, state, unset }, signal);
     },
     resume: async (sessionId, answers, as = {}) =>
-      update('resume', sessionId, { ...callerOf(as, 'resume', ['signal']), answers }, as.signal),
+      update(
+        'resume',
+        sessionId,
+        { ...callerOf(as, 'resume', ['signal']), answers: frozenJson(answers, ANSWERS) },
+        as.signal,
+      ),
     async createSession(options = {}) {
       const given = asUser(options, 'createSession', ['sessionId', 'state', 'history']);
       const { sessionId = crypto.randomUUID(), userId, state = {}, history = [] } = given;

@@ -15,7 +15,7 @@ const runsOf = async (sessionId) => {
 test('a session that is never at rest continues as new, and loses no message', async () => {
   const texts = [];
   const chat = async () => {
-    for (let turn = 0; turn < 8; turn++) texts.push((await runner.run('Hi', { sessionId: 'busy' })).text);
+    for (let turn = 0; turn < 8; turn++) texts.push((await runnerOf('puppet').run('Hi', { sessionId: 'busy' })).text);
   };
   await Promise.all([chat(), chat(), chat()]);
   expect(new Set(texts)).toEqual(new Set(Array.from({ length: 24 }, (_, turn) => `Heard ${turn * 2 + 1}.`)));

@@ -5,6 +5,13 @@ const kit = await temporalKit();
 const { AgentError, runnerOf, handleOf, strings } = kit;
 const runner = runnerOf('puppet');
 
+test('turns that one process starts at once run in their order', async () => {
+  const messages = ['1', '2', '3', '4', '5', '6'];
+  await Promise.all(messages.map((message) => runner.run(message, { sessionId: 'orderly' })));
+  const { history } = await runner.getSession('orderly');
+  expect(history.flatMap(({ role, parts }) => (role === 'user' ? parts[0].text : []))).toEqual(messages);
+});
+
 describe('a refusal fails the update and leaves the session usable', () => {
   test('an answer that is malformed, unknown, from another user or given twice', async () => {
     strings.approved = vi.fn(() => 'done');
@@ -95,8 +102,8 @@ test('a session that never was is not found', async () => {
   await expect(runner.resume('nobody')).rejects.toMatchObject({ code: 'session_not_found' });
 });
 
-test('messages sent at once run one at a time', async () => {
-  const results = await Promise.all([1, 2, 3].map(() => runner.run('Hi', { sessionId: 'crowded' })));
+test('messages that several clients send at once run one at a time', async () => {
+  const results = await Promise.all([1, 2, 3].map(() => runnerOf('puppet').run('Hi', { sessionId: 'crowded' })));
   expect(results.map(({ text }) => text).sort()).toEqual(['Heard 1.', 'Heard 3.', 'Heard 5.']);
 });
 

@@ -2,6 +2,7 @@ import { agent, sequence } from 'agentchart';
 import { temporalPlugin, temporalRunner } from 'agentchart/temporal';
 import { scriptedModel } from 'agentchart/testing';
 import { expect, test, vi } from 'vitest';
+import { connected, shopProcess } from '../mcp/kit.ts';
 
 vi.mock('@temporalio/client', () => Promise.reject(new Error('Not installed.')));
 vi.mock('@temporalio/activity', () => Promise.reject(new Error('Not installed.')));
@@ -21,6 +22,7 @@ test.each([
   ['an empty session id', () => runner.run('Hi', { sessionId: '' }), 'invalid_input'],
   ['a misspelt option', () => runner.run('Hi', { sessionID: 'a' }), 'invalid_definition'],
   ['state that JSON would change', () => runner.run('Hi', { state: { at: new Date() } }), 'invalid_state'],
+  ['an answer that JSON would change', () => runner.resume('s', { wait: { value: Number.NaN } }), 'invalid_answer'],
   ['a history without roles', () => runner.createSession({ history: [{ parts: [] }] }), 'invalid_input'],
 ])('%s is refused before Temporal is called', async (_, call, code) => {
   await expect(call()).rejects.toMatchObject({ code });
@@ -35,4 +37,9 @@ test('a worker cannot serve two flows of one name', () => {
   expect(() =>
     temporalPlugin(helper, sequence({ name: 'helper', steps: [agent({ name: 'other', model: scriptedModel([]) })] })),
   ).toThrow('two flows named "helper"');
+});
+
+test('a worker refuses MCP tools, which its sandbox could not build', async () => {
+  const { tools } = await connected(shopProcess);
+  expect(() => temporalPlugin(agent({ name: 'a', model: scriptedModel([]), tools }))).toThrow('comes from mcpTools()');
 });

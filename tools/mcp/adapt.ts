@@ -18,7 +18,7 @@ export function adapt(sdk: Sdk, connection: Connection, listed: Listed, prefix: 
   demand(own.parameters || (isRecord(given) && (given.type ?? 'object') === 'object'), 'Its input is not an object.');
   const name = legal(prefix + listed.name);
   const about = [listed.description, listed.title].find((text) => typeof text === 'string' && text) ?? '';
-  return tool<Args>({
+  const made = tool<Args>({
     ...own,
     name: own.name ?? name,
     description: own.description ?? (name === prefix + listed.name ? `${about}` : `${listed.name}: ${about}`),
@@ -27,6 +27,7 @@ export function adapt(sdk: Sdk, connection: Connection, listed: Listed, prefix: 
     execute: async (args, { signal, attach }) =>
       resultOf(await connection.call({ name: listed.name, inputSchema }, args, signal), attach),
   });
+  return { ...made, isRemote: true };
 }
 
 /** Letters outside ASCII become their code, so that names in other scripts stay distinct. */
