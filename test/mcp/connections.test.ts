@@ -128,3 +128,14 @@ test('headers are sent, and a refusal does not repeat the key in the URL', async
   expect(message).toMatch(/127\.0\.0\.1.*`headers`/);
   expect(message).not.toContain('secret');
 });
+
+test('a call to a server without sessions that is down, or refuses the key, is known not to have been made', async () => {
+  const serve = stateless([]);
+  let status = 0;
+  const { url, stop } = await listening((request) => (status ? new Response('No', { status }) : serve(request)));
+  const server = await connected({ url });
+  status = 401;
+  expect((await reply(server, 'pid')).response.error).toContain('401, so the call was not made');
+  await stop();
+  await until(async () => expect((await reply(server, 'pid')).response.error).toContain('call was not made'));
+});

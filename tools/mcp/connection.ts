@@ -49,6 +49,12 @@ export class Connection {
       return await calling;
     } catch (cause) {
       if (cause instanceof this.#sdk.ProtocolError && cause.data !== LOST) throw cause;
+      const { status, cause: network } = cause as { status?: number; cause?: { code?: string } };
+      if (status === 401 || status === 403 || network?.code === 'ECONNREFUSED')
+        throw failed(
+          `The MCP server ${status ? `answered ${status}` : 'could not be reached'}, so the call was not made`,
+          cause,
+        );
       throw failed('The MCP server gave no result. The call may or may not have taken effect', cause);
     } finally {
       this.#clients.get(client)?.delete(calling);

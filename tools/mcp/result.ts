@@ -3,13 +3,15 @@ import { dequal } from 'dequal/lite';
 import { isRecord } from '../../core/json.ts';
 import type { Part } from '../../core/message.ts';
 
+type Attach = (part: Part) => void;
+
 /** A file that a provider refuses would stay in the history, and fail every later turn. */
 const READABLE = ['image/png', 'image/jpeg', 'image/webp', 'application/pdf'];
 
-/** What the model is told of a result. Throws an error result. */
-export function resultOf(result: CallToolResult, attach: (part: Part) => void): unknown {
+/** What the model is told of a result. Throws an error result, which carries no files. */
+export function resultOf(result: CallToolResult, attach: Attach): unknown {
   const { content = [], structuredContent: data, isError } = result;
-  const text = content.map((block) => read(block, attach)).join('\n');
+  const text = content.map((block) => read(block, isError ? undefined : attach)).join('\n');
   if (isError) throw new Error(text || JSON.stringify(data) || 'The tool failed, and gave no reason.');
   if (data === undefined) return text;
   // Servers tend to say everything twice, base64 included.
@@ -18,7 +20,7 @@ export function resultOf(result: CallToolResult, attach: (part: Part) => void): 
   return !text || isJsonOf(text, data) ? data : { text, data };
 }
 
-function read(block: ContentBlock, attach: (part: Part) => void): string {
+function read(block: ContentBlock, attach?: Attach): string {
   if (block.type === 'text') return block.text;
   if (block.type === 'resource_link') {
     const { name, uri, description } = block;
@@ -30,11 +32,11 @@ function read(block: ContentBlock, attach: (part: Part) => void): string {
   return `[Resource: ${resource.uri}]\n${body}`;
 }
 
-function file(type: string | undefined, data: string, attach: (part: Part) => void): string {
+function file(type: string | undefined, data: string, attach?: Attach): string {
   const mimeType = type?.toLowerCase().replace(/\s*;.*/, '') ?? 'unknown';
   if (/^text\/|[/+](json|xml)$/.test(mimeType))
     return new TextDecoder().decode(Uint8Array.from(atob(data), (byte) => byte.charCodeAt(0)));
-  if (!READABLE.includes(mimeType)) return `[A file of type ${mimeType}, which cannot be shown to you.]`;
+  if (!attach || !READABLE.includes(mimeType)) return `[A file of type ${mimeType}, which cannot be shown to you.]`;
   attach({ inlineData: { mimeType, data } });
   return `[Attached: ${mimeType}]`;
 }
