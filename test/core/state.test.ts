@@ -6,6 +6,9 @@ import { counted, expectPaired, failure, responsesOf, says, sleep, uses } from '
 
 const waiting = (ms, work) => async (context) => sleep(ms).then(() => work(context.state));
 const asTool = (name, work, options) => counted(name, (_, context) => work(context), options);
+const add =
+  (item, price) =>
+  ({ items = [], total = 0 } = {}) => ({ items: [...items, item], total: total + price });
 const append = (item) => (state) => state.update('list', (list = []) => [...list, item]);
 const increment = (state) => state.set('n', (state.get('n') ?? 0) + 1);
 
@@ -67,6 +70,18 @@ test.each([
     'any other update is a conflict, not a guess',
     (s) => s.set('n', 9),
     (s) => s.update('n', (n = 0) => Math.max(n, 5)),
+    undefined,
+  ],
+  [
+    'sums and lists in the fields of one object carry over',
+    (s) => s.update('cart', add('a', 0.1)),
+    (s) => s.update('cart', add('b', 5)),
+    { cart: { items: ['a', 'b'], total: 5.1 } },
+  ],
+  [
+    'a field that both set is a conflict',
+    (s) => s.update('cart', (cart) => ({ ...cart, total: 1 })),
+    (s) => s.update('cart', (cart) => ({ ...cart, total: 5 })),
     undefined,
   ],
   ['so is a sum with a cap', (s) => s.set('n', 10), (s) => s.update('n', (n = 0) => Math.min(n + 1, 10)), undefined],
