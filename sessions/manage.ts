@@ -1,6 +1,6 @@
 import { definitionOf, demandOptions } from '../core/definition.ts';
 import { givenWrites, publicState } from '../core/draft.ts';
-import { AgentError } from '../core/error.ts';
+import { AgentError, listed } from '../core/error.ts';
 import { importedHistory } from '../core/history.ts';
 import { thawed } from '../core/json.ts';
 import type { Message } from '../core/message.ts';
@@ -12,11 +12,13 @@ import { abandonRun, type Setup, unfinishedTurn } from './session-turn.ts';
 import type { SessionHead, StoredSession } from './store.ts';
 import { holding, storeFailed, type Writer } from './writer.ts';
 
+const STATUSES = ['idle', 'running', 'paused', 'interrupted'] as const;
+
 export interface SessionInfo {
   id: string;
   userId: string | undefined;
   /** `interrupted`: its process died in mid-run. `resume` continues it. */
-  status: 'idle' | 'running' | 'paused' | 'interrupted';
+  status: (typeof STATUSES)[number];
   updatedAt: number;
 }
 
@@ -147,6 +149,8 @@ export function sessionsOf(setup: Setup): Sessions {
       if ('userId' in filter) checkedId(userId as string, 'userId');
       if (!Number.isInteger(limit) || limit < 1)
         throw new AgentError('invalid_input', `A limit is a whole number from 1 up, not ${limit}.`);
+      if (status !== undefined && !STATUSES.includes(status))
+        throw new AgentError('invalid_input', `There is no status "${status}". The statuses: ${listed(STATUSES)}.`);
       const byStatus = status === 'interrupted' ? { status: 'running' as const, leasedBefore: Date.now() } : { status };
       const heads = await store.list({ userId, after, limit: limit + 1, ...byStatus }).catch(storeFailed);
       const sessions = heads.slice(0, limit).map(infoOf);

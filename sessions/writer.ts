@@ -27,6 +27,9 @@ const queues = new WeakMap<Store, Map<string, (() => void)[]>>();
 /** How long a cancelled turn waits for a slow store. Its last write then goes on behind it, ahead of the next turn. */
 const CANCEL_GRACE_MS = 250;
 
+/** A write that only extends the lease. */
+const RENEWAL = {};
+
 export function storeFailed(error: unknown): never {
   throw toAgentError(error, 'store_failed', 'The store');
 }
@@ -45,6 +48,8 @@ export class Writer {
   readonly #access: Access;
   readonly #queue: Map<string, (() => void)[]>;
   #revision: string | undefined;
+  /** Renewals whose reply was lost. One of them may be what the store holds. */
+  #unsure: string[] | undefined;
   #status: SessionHead['status'] = 'idle';
   #writing: Promise<unknown> = SETTLED;
   #heartbeat: ReturnType<typeof setInterval> | undefined;
@@ -88,7 +93,7 @@ export class Writer {
     }
     if (!leaseMs) return;
     const renew = (): unknown =>
-      this.write({}).catch(
+      this.write(RENEWAL).catch(
         (error: AgentError) => error.code === 'stale_writer' && this.drive?.stop({ type: 'refused', error }),
       );
     this.#heartbeat = setInterval(renew, leaseMs / 3);
@@ -137,8 +142,16 @@ export class Writer {
     };
     const data = change.data ?? (this.#revision === undefined ? NO_DATA : undefined);
     const { messages, journal, clearJournal, shared } = change;
-    if (!(await store.write({ head, expected: this.#revision, data, messages, journal, clearJournal, shared })))
-      return false;
+    const whole = { head, expected: this.#revision, data, messages, journal, clearJournal, shared };
+    try {
+      let isWritten = await store.write(whole);
+      if (this.#unsure) for (const expected of this.#unsure) isWritten ||= await store.write({ ...whole, expected });
+      if (!isWritten) return false;
+    } catch (error) {
+      if (change === RENEWAL) this.#unsure = [...(this.#unsure ?? []), head.revision];
+      throw error;
+    }
+    this.#unsure = undefined;
     this.#revision = head.revision;
     this.#status = status;
     return true;

@@ -18,6 +18,8 @@ export interface PostgresPool extends Connection {
 // The timeout frees the locks of a writer that froze or lost its network in the middle of a transaction.
 const begin = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '15s'";
 
+const SERIALIZATION_FAILURE = '40001';
+
 /** `pg` emits a dropped connection, which ends the process if no one listens. A query that it hits rejects as well. */
 function ignore(): void {}
 
@@ -52,6 +54,16 @@ export function postgresStore(pool: PostgresPool): Store {
     }
   }
 
+  /** A statement by itself has the database's isolation, and under a stricter one may be refused for a concurrent write. */
+  function query(statement: Statement): Promise<Row[]> {
+    return execute(pool, statement).catch((error) => {
+      if (error.code !== SERIALIZATION_FAILURE) throw error;
+      return transaction(function* (): Steps<Row[]> {
+        return yield statement;
+      });
+    });
+  }
+
   return sqlStore({
     open: () =>
       transaction(function* () {
@@ -61,11 +73,11 @@ export function postgresStore(pool: PostgresPool): Store {
           '"C"',
         );
       }),
-    query: (statement) => execute(pool, statement),
+    query,
     transaction,
     async write(change) {
       const statement = writeSession(change);
-      if (!change.shared) return (await execute(pool, statement)).length > 0;
+      if (!change.shared) return (await query(statement)).length > 0;
       return transaction(function* () {
         if ((yield statement).length === 0) return false;
         yield* writeShared(change);

@@ -213,3 +213,24 @@ test('cancelling does not wait for a store that hangs, and a resumption that nev
   release();
   expect((await runner.resume('s', answers)).text).toBe('a done');
 });
+
+test('a renewal of the lease whose reply is lost is not taken for a takeover', async () => {
+  const store = memoryStore();
+  let loses = false;
+  const write = async (change) => {
+    const written = await store.write(change);
+    if (!loses || change.data) return written;
+    loses = false;
+    throw new Error('The connection was reset.');
+  };
+  const slow = counted('slow', async () => {
+    loses = true;
+    while (loses) await sleep(5);
+  });
+  const runner = createRunner(uses('a', [slow]), { store: { ...store, write }, leaseMs: 30 });
+  expect((await runner.run('Go')).text).toBe('a done');
+});
+
+test('a status that no session has is refused as a filter', async () => {
+  await expect(createRunner(says('a')).listSessions({ status: 'pasued' })).rejects.toThrow('no status "pasued"');
+});

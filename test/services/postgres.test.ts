@@ -33,6 +33,17 @@ test('a read and a write are one round trip each', async () => {
   expect(query).toHaveBeenCalledTimes(2);
 });
 
+test('writers that race on a database whose default is serializable lose without an error', async () => {
+  const store = (await create()).open({ options: '-c default_transaction_isolation=serializable' });
+  await append(store, 'a', ['one']);
+  for (let round = 0; round < 10; round++) {
+    const { revision: expected, id, updatedAt, status, leasedUntil } = await store.read('a');
+    const write = (_, at) =>
+      store.write({ expected, head: { id, updatedAt, status, leasedUntil, revision: `${round}-${at}` } });
+    expect((await Promise.all(Array.from({ length: 8 }, write))).filter(Boolean)).toHaveLength(1);
+  }
+});
+
 test('idle connections that drop are replaced', async () => {
   const { connect, sql } = await create();
   const pool = connect();
