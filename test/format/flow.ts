@@ -85,5 +85,28 @@ export function storedFlow(effect: (name: string) => unknown) {
   });
 }
 
+/** The flow that wrote format-1-entries.sql, for the entries that the other's journal lacks. It must stay as it is. */
+export function entriesFlow() {
+  const model = scriptedModel(({ contents, tools }) => {
+    const result = contents.at(-1).parts[0].functionResponse?.response.output;
+    return result ?? (tools.length ? { calls: [{ name: 'delegate', args: { request: 'Request' } }] } : 'A secret');
+  });
+  const count = step({
+    name: 'count',
+    run: ({ state }) => state.update('app:stats', ({ orders }) => ({ orders: orders + 1 })),
+  });
+  const each = agent({ name: 'each', model });
+  const notes = fanOut({ name: 'notes', over: 'items', each, afterAgent: redact('secret') });
+  const mine = setup({ actors: { notes } }).createMachine({
+    id: 'mine',
+    initial: 'noting',
+    states: { noting: { invoke: { src: 'notes', onDone: 'done' } }, done: { type: 'final' } },
+  });
+  const echo = step({ name: 'echo', run: ({ message }) => message });
+  const delegate = sequence({ name: 'delegate', steps: [ask({ name: 'question', question: 'Where?' }), echo] });
+  const boss = agent({ name: 'boss', model, tools: [agentTool(delegate)] });
+  return sequence({ name: 'entries', beforeAgent: blockWords(['Paris']), steps: [count, mine, boss] });
+}
+
 export const answersTo = (pending) =>
   Object.fromEntries(pending.map(({ id, kind }) => [id, kind === 'input' ? { value: 'Yes' } : { approved: true }]));

@@ -4,18 +4,18 @@ import { sqliteStore } from 'agentchart/sqlite';
 import Database from 'libsql';
 import { expect, test, vi } from 'vitest';
 import { expectPaired, textsOf } from '../core/kit.ts';
-import { answersTo, storedFlow } from './flow.ts';
+import { answersTo, entriesFlow, storedFlow } from './flow.ts';
 
-function open() {
+function open(file = 'format-1.sql', flowOf = storedFlow) {
   const db = new Database(':memory:');
-  db.exec(readFileSync(new URL('format-1.sql', import.meta.url), 'utf8'));
+  db.exec(readFileSync(new URL(file, import.meta.url), 'utf8'));
   // The stored lease has to be in the past, whatever this machine's clock says.
   vi.setSystemTime('2100-01-01');
   const effects = [];
   return {
     effects,
     runner: createRunner(
-      storedFlow((name) => void effects.push(name)),
+      flowOf((name) => void effects.push(name)),
       { store: sqliteStore(db) },
     ),
   };
@@ -61,4 +61,15 @@ test('an interrupted run of format 1 asks about its tool, and ends', async () =>
   expect(pending).toMatchObject([{ kind: 'interrupted', tool: 'mail' }]);
   expect((await runner.resume('interrupted', { [pending[0].id]: { value: 'ok' } })).text).toBe('mailer done');
   expect(effects).toEqual([]);
+});
+
+test('a paused run of format 1 keeps its request, its guardrails, its redactions and its update', async () => {
+  const { runner } = open('format-1-entries.sql', entriesFlow);
+  const { pending } = await runner.getSession('paused');
+  await expect(runner.resume('paused', { [pending[0].id]: { value: 'Paris' } })).rejects.toThrow('blockWords');
+  await runner.createSession({ state: { 'app:stats': { orders: 10 } } });
+  expect((await runner.resume('paused', answersTo(pending))).text).toBe('Request');
+  const { state, history } = await runner.getSession('paused');
+  expect(state['app:stats']).toEqual({ orders: 11 });
+  expect(textsOf(history).filter(Boolean)).toEqual(['Go', '["A [redacted]","A [redacted]"]', 'Request']);
 });
