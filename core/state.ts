@@ -7,9 +7,6 @@ export type State = Readonly<Record<string, unknown>>;
 
 export const NO_STATE: State = Object.freeze({});
 
-/** What is left of a saved update: its change to the value, its change to each field of it, or nothing. */
-type StandIn = 'patch' | 'merge' | 'lost';
-
 /** One change to one key. It carries what is needed to land after a concurrent change. */
 export interface Write {
   key: string;
@@ -17,8 +14,8 @@ export interface Write {
   value?: unknown;
   /** What the writer had read, when the new value depends on it. */
   read?: { value?: unknown };
-  /** Makes an `update` again on another value. Saving turns it into a `StandIn`. A default has `'keep'`. */
-  redo?: ((current: unknown) => unknown) | StandIn | 'keep';
+  /** Makes an `update` again on another value. Saving turns it into `'patch'` or `'lost'`. A default has `'keep'`. */
+  redo?: ((current: unknown) => unknown) | 'patch' | 'lost' | 'keep';
   /** It came from the caller or a default, so it raises no flag for `finishWhen`. */
   given?: boolean;
 }
@@ -48,13 +45,20 @@ export function rebase(state: State, writes: readonly Write[]): { writes: Write[
     let next = write;
     if (read && !dequal(read.value, current)) {
       try {
-        const value = typeof redo === 'function' ? redo(current) : carried(write, current);
+        const value =
+          typeof redo === 'function'
+            ? redo(current)
+            : redo === 'patch'
+              ? patched(read.value, write.value, current)
+              : undefined;
         if (value === undefined && typeof redo !== 'function') throw undefined;
         next = { ...write, value, read: { value: current } };
       } catch (cause) {
         const problem = `State key "${key}" was written from a value that a concurrent tool, branch or session had changed`;
-        const advice = redo ? 'This update could not be made again on it. Use' : 'Use state.update, or';
-        conflict ??= new AgentError('state_conflict', `${problem}. ${advice} a key for each writer.`, { cause });
+        const advice = redo
+          ? 'This update could not be made again on it. Use a key for each number or list'
+          : 'Use state.update';
+        conflict ??= new AgentError('state_conflict', `${problem}. ${advice}, or a key for each writer.`, { cause });
         continue;
       }
     }
@@ -67,38 +71,26 @@ export function rebase(state: State, writes: readonly Write[]): { writes: Write[
 /** The write of an `update`. A function cannot be saved, so a plain change stands in for it if it acts like one. */
 export function updateOf(key: string, before: unknown, change: (current: unknown) => unknown): Write {
   const value = change(before);
-  const toJSON = (): StandIn => {
-    if (dequal(before, value)) return 'lost';
-    return actsLikeMerge(change, before, value) ? 'merge' : isRecord(value) ? 'patch' : 'lost';
-  };
+  const toJSON = (): Write['redo'] => (actsLikePatch(change, before, value) ? 'patch' : 'lost');
   return { key, value, read: { value: before }, redo: Object.assign((now: unknown) => change(now), { toJSON }) };
 }
 
-function carried({ read, value, redo }: Write, current: unknown): unknown {
-  return redo === 'patch' || redo === 'merge' ? patched(read?.value, value, current, redo === 'merge') : undefined;
-}
-
 /** Tries `change` on its own result, and on a value far along the same way, where a cap or a window would show. */
-function actsLikeMerge(change: (current: unknown) => unknown, before: unknown, after: unknown): boolean {
-  const rounded = (value: unknown): unknown =>
-    JSON.parse(JSON.stringify(value, (_, each) => (typeof each === 'number' ? Number(each.toPrecision(12)) : each)));
+function actsLikePatch(change: (current: unknown) => unknown, before: unknown, after: unknown): boolean {
+  // Setting a missing key to zero would pass for adding nothing.
+  if (dequal(before ?? 0, after)) return false;
+  if (isRecord(after)) return true;
+  const far = Array.isArray(after)
+    ? [...Array(1000).fill(after.at(-1)), ...after]
+    : Number(after) + (Number(after) - Number(before ?? 0)) * 1e6;
   try {
-    return [after, farAlong(before, after)].every((probe) =>
-      dequal(rounded(change(probe)), rounded(patched(before, after, probe, true))),
-    );
+    return [after, far].every((probe) => {
+      const [real, guess] = [change(probe), patched(before, after, probe)];
+      return typeof real === 'number' ? Math.abs(real - Number(guess)) <= Math.abs(real) * 1e-12 : dequal(real, guess);
+    });
   } catch {
     return false;
   }
-}
-
-function farAlong(before: unknown, after: unknown): unknown {
-  if (dequal(before, after)) return after;
-  if (typeof after === 'number') return after + (after - Number(before ?? 0)) * 1e6;
-  if (Array.isArray(after)) return [...Array(1000).fill(after.at(-1)), ...after];
-  if (!isRecord(after)) return after;
-  return Object.fromEntries(
-    Object.entries(after).map(([key, field]) => [key, farAlong((before as State)?.[key], field)]),
-  );
 }
 
 /** What `after` adds to the list `before`, if it does nothing else. */
@@ -107,25 +99,19 @@ export function appended(before: unknown, after: unknown): unknown[] | undefined
   return dequal(before, after.slice(0, before.length)) ? after.slice(before.length) : undefined;
 }
 
-/**
- * Makes the change from `before` to `after` on `current`, or gives nothing if it does not carry over. A field that both
- * have changed carries over only if `merges`.
- */
-function patched(before: unknown, after: unknown, current: unknown, merges: boolean): unknown {
+/** Makes the change from `before` to `after` on `current`, or gives nothing if it does not carry over. */
+function patched(before: unknown, after: unknown, current: unknown): unknown {
   if (typeof after === 'number' && typeof current === 'number') return current + (after - Number(before ?? 0));
   const added = appended(before ?? [], after);
   if (added && Array.isArray(current)) return Object.freeze([...current, ...added]);
   const base = before ?? {};
   if (!isRecord(base) || !isRecord(after) || !isRecord(current)) return undefined;
-  const writes: Write[] = [];
-  for (const key of Object.keys({ ...base, ...after })) {
-    if (dequal(base[key], after[key])) continue;
-    const isContested = !dequal(base[key], current[key]);
-    const value = !isContested ? after[key] : merges ? patched(base[key], after[key], current[key], true) : undefined;
-    if (isContested && value === undefined) return undefined;
-    writes.push({ key, value });
-  }
-  return writes.length ? withWrites(current, writes) : undefined;
+  const changed = Object.keys({ ...base, ...after }).filter((key) => !dequal(base[key], after[key]));
+  if (!changed.length || changed.some((key) => !dequal(base[key], current[key]))) return undefined;
+  return withWrites(
+    current,
+    changed.map((key) => ({ key, value: after[key] })),
+  );
 }
 
 /** The keys of `state` that pass `test`. */

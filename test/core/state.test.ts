@@ -6,9 +6,6 @@ import { counted, expectPaired, failure, responsesOf, says, sleep, uses } from '
 
 const waiting = (ms, work) => async (context) => sleep(ms).then(() => work(context.state));
 const asTool = (name, work, options) => counted(name, (_, context) => work(context), options);
-const add =
-  (item, price) =>
-  ({ items = [], total = 0 } = {}) => ({ items: [...items, item], total: total + price });
 const append = (item) => (state) => state.update('list', (list = []) => [...list, item]);
 const increment = (state) => state.set('n', (state.get('n') ?? 0) + 1);
 
@@ -73,17 +70,12 @@ test.each([
     undefined,
   ],
   [
-    'sums and lists in the fields of one object carry over',
-    (s) => s.update('cart', add('a', 0.1)),
-    (s) => s.update('cart', add('b', 5)),
-    { cart: { items: ['a', 'b'], total: 5.1 } },
-  ],
-  [
-    'a field that both set is a conflict',
-    (s) => s.update('cart', (cart) => ({ ...cart, total: 1 })),
-    (s) => s.update('cart', (cart) => ({ ...cart, total: 5 })),
+    'so is a field that both change',
+    (s) => s.update('stats', ({ n = 0 } = {}) => ({ n: n + 1 })),
+    (s) => s.update('stats', ({ n = 0 } = {}) => ({ n: n + 1 })),
     undefined,
   ],
+  ['so is a reset to zero', (s) => s.set('n', 7), (s) => s.update('n', () => 0), undefined],
   ['so is a sum with a cap', (s) => s.set('n', 10), (s) => s.update('n', (n = 0) => Math.min(n + 1, 10)), undefined],
   [
     'so is a list with a window',

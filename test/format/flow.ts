@@ -93,7 +93,7 @@ export function entriesFlow() {
   });
   const count = step({
     name: 'count',
-    run: ({ state }) => state.update('app:stats', ({ orders }) => ({ orders: orders + 1 })),
+    run: ({ state }) => state.update('app:stats', (stats) => ({ ...stats, orders: 2 })),
   });
   const each = agent({ name: 'each', model });
   const notes = fanOut({ name: 'notes', over: 'items', each, afterAgent: redact('secret') });

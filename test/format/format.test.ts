@@ -67,9 +67,9 @@ test('a paused run of format 1 keeps its request, its guardrails, its redactions
   const { runner } = open('format-1-entries.sql', entriesFlow);
   const { pending } = await runner.getSession('paused');
   await expect(runner.resume('paused', { [pending[0].id]: { value: 'Paris' } })).rejects.toThrow('blockWords');
-  await runner.createSession({ state: { 'app:stats': { orders: 10 } } });
+  await runner.createSession({ state: { 'app:stats': { orders: 1, visits: 5 } } });
   expect((await runner.resume('paused', answersTo(pending))).text).toBe('Request');
   const { state, history } = await runner.getSession('paused');
-  expect(state['app:stats']).toEqual({ orders: 11 });
+  expect(state['app:stats']).toEqual({ orders: 2, visits: 5 });
   expect(textsOf(history).filter(Boolean)).toEqual(['Go', '["A [redacted]","A [redacted]"]', 'Request']);
 });
