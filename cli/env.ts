@@ -5,7 +5,7 @@ import { AgentError } from '../core/error.ts';
 // Not util.parseEnv: Node 20 loses the variable after an indented comment or a line of spaces, and Node 24 the one
 // after "A= ". A quote at the end of its line closes the value even after a backslash, as in "C:\data\".
 const VARIABLE =
-  /^[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*=[ \t]*(?:(["'`])((?:\\\2(?![ \t]*(?:#.*)?$)|(?!\2)[\s\S])*)\2|([^#\n]*))/gm;
+  /^[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*=[ \t]*(?:(["'`])((?:\\\2(?![ \t]*(?:#(?:(?!\2).)*)?$)|(?!\2)[\s\S])*)\2|([^#\n]*))/gm;
 
 /** Adds the variables of `file`, or of `.env` if there is one. Those already set stay. */
 export function loadEnv(file?: string): void {

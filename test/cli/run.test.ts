@@ -83,12 +83,12 @@ describe('agentchart run', { concurrent: true, timeout: 60_000 }, () => {
         'BARE=x # note',
         '  ',
         '  # QUOTED=old',
-        '\texport QUOTED = "a # b"',
+        '\texport QUOTED = "a # \\"#b\\""',
         "KEPT='file'",
       ];
       writeFileSync(file, lines.join('\r\n'), encoding);
       const { stdout } = await agentchart(['run', shop, 'env', '--env', file], '', { KEPT: 'shell' });
-      expect(JSON.parse(stdout)).toEqual(['one', 'a # b', 'shell']);
+      expect(JSON.parse(stdout)).toEqual(['one', 'a # \\"#b\\"', 'shell']);
     },
   );
 
