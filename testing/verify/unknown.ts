@@ -12,7 +12,8 @@ export type Pure = (args: never, params: never) => unknown;
 const IMPURE = /random|\bDate\b|\bperformance\b/i;
 const BRANCHES = /(?<!\?)\?(?![.?])|\b(?:if|switch|typeof|instanceof)\b|[<!]|==|&&|[^=]>|=>.*=>/s;
 const HEADER = /^[\w$\s*]*\(/;
-const CALLS = /[\w$)\].]\s*\(/g;
+/** `String` is watched, as a template is. */
+const CALLS = /[\w$)\].](?<![^\w$.]String)\s*\(/g;
 const CONSTANT = /^\(\s*\)\s*=>\s*(?:(true|!0)|false|!1)$/;
 const MAX_UNKNOWNS = 1000;
 
