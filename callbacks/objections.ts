@@ -6,23 +6,32 @@ import type { Facts, Rule } from './rule.ts';
 
 // Guardrails and `redact` asked outside their charts, about text that is on a path where no chart would ask them.
 
-/** The rules of some hooks that would block or rewrite `texts`. One that does not read them has nothing against them. */
-export function objections(callbacks: Callbacks, hooks: readonly Hook[], state: State, texts: Partial<Facts>): Rule[] {
+/**
+ * The rules of some hooks that would block or rewrite `texts`. One that does not read them has nothing against them, and
+ * without `state`, one that reads that is left out.
+ */
+export function objections(
+  callbacks: Callbacks,
+  hooks: readonly Hook[],
+  state: State | undefined,
+  texts: Partial<Facts>,
+): Rule[] {
   const objects = ({ when }: Rule): boolean => {
-    let isRead = false;
+    const read = new Set<PropertyKey>();
+    const counts = (): boolean => Object.keys(texts).some((key) => read.has(key)) && !(!state && read.has('state'));
     const facts = new Proxy(
-      { state, userText: '', message: '', written: [], tokens: 0, ...texts },
+      { state: state ?? {}, userText: '', message: '', written: [], tokens: 0, ...texts },
       {
         get(target, key) {
-          isRead ||= key in texts;
+          read.add(key);
           return Reflect.get(target, key);
         },
       },
     );
     try {
-      return when(facts) && isRead;
+      return when(facts) && counts();
     } catch {
-      return isRead;
+      return counts();
     }
   };
   return hooks

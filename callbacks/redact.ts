@@ -29,18 +29,17 @@ export function redact<S = State>(
   return { ...rule<S>({ name, when: ({ text = '' }) => rewrite(text) !== text }), rewrite };
 }
 
-/**
- * In JSON, escapes would hide matches and be cut by them, so each string and number is taken by itself. A pattern that
- * matches none of them may be meant for the whole.
- */
+/** In JSON, escapes would hide matches and be cut by them, so each string and number is first taken by itself. */
 function replaced(text: string, pattern: string | RegExp, replacement: string): string {
-  if (/^\s*[[{"`]/.test(text) && jsonIn(text) !== undefined) {
-    const clean = text.replace(JSON_VALUE, (literal) => {
-      const value = literal[0] === '"' ? JSON.parse(literal) : literal;
-      const rest = replaced(value, pattern, replacement);
-      return rest === value ? literal : JSON.stringify(rest);
-    });
-    if (clean !== text) return clean;
-  }
-  return text.replaceAll(pattern, (match) => match && replacement);
+  const inValue = (literal: string): string => {
+    const value = literal[0] === '"' ? JSON.parse(literal) : literal;
+    const rest = replaced(value, pattern, replacement);
+    return rest === value ? literal : JSON.stringify(rest);
+  };
+  const clean = /^\s*[[{"`]/.test(text) && jsonIn(text) !== undefined ? text.replace(JSON_VALUE, inValue) : text;
+  if (clean === text) return text.replaceAll(pattern, (match) => match && replacement);
+  // The pattern may reach from a key to its value as well. What it finds now may also be its own replacement.
+  const isOwn = (match: string): boolean =>
+    replacement.includes(match) || (!!replacement && match.includes(replacement));
+  return clean.replaceAll(pattern, (match) => (isOwn(match) ? match : replacement));
 }

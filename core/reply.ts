@@ -21,8 +21,11 @@ export interface Reply {
   metadata?: Record<string, unknown>;
   /** The caller has seen its text as it streamed. */
   streamed?: boolean;
-  /** The child that gave it, and the text that the child stored. A fan-out's is stored as the messages from `since` on. */
-  from?: { by: EndedBy; text: string; since?: number };
+  /**
+   * The child that gave it, and the text that the child stored. A fan-out's is stored as the answers from the message
+   * `since` on, among which stand the questions of its `asks`.
+   */
+  from?: { by: EndedBy; text: string; since?: number; asks?: readonly string[] };
 }
 
 /** The parts of a reply. Calls that `original` has too keep their signatures. */

@@ -1,6 +1,7 @@
 import { type AnyStateMachine, stopChild } from 'xstate';
 import { dataReply } from '../actors/run-step.ts';
 import { askedOf } from '../actors/turn/place.ts';
+import { definitionOf, machinesIn, nameOf } from '../core/definition.ts';
 import type { StateKey } from '../core/draft.ts';
 import { AgentError, demand, demandCount } from '../core/error.ts';
 import { frozenJson } from '../core/json.ts';
@@ -80,12 +81,18 @@ export function fanOut<Each extends AnyStateMachine>(options: FanOutOptions<Each
     place.turn.ledger.apply({ type: 'output', lane: `${place.path}/${event.actorId}`, output });
     return { left: context.left - 1 };
   });
+  const asks = machinesIn(each)
+    .filter((machine) => definitionOf(machine)?.kind === 'ask')
+    .map(nameOf);
   const collect = update<FanOutContext>('collect', ({ context, place }) => {
     const outputOf = (index: number): unknown => place.lane.children?.get(`${place.path}/${child}#${index}`)?.output;
     const reply = dataReply(Object.freeze(Array.from({ length: context.started }, (_, index) => outputOf(index))));
     // Each item's answer is in the history already.
     return {
-      reply: { ...reply, from: { by: { agent: place.name }, text: reply.text, since: place.lane.messages.length } },
+      reply: {
+        ...reply,
+        from: { by: { agent: place.name }, text: reply.text, since: place.lane.messages.length, asks },
+      },
     };
   });
   const isEmpty = guard<FanOutContext>('noItems', ({ context }) => context.left === 0);

@@ -161,7 +161,7 @@ function cachesOf(options: AgentOptions<unknown>): Cache['remember'][] {
   return entriesOf(options, 'beforeModel')
     .filter((entry): entry is Cache => 'remember' in entry)
     .map(({ remember }) => async (request, model, parts) => {
-      const against = objections(options, ['afterModel', 'afterAgent'], {}, { text: textOf(parts) });
+      const against = objections(options, ['afterModel', 'afterAgent'], undefined, { text: textOf(parts) });
       if (!against.length) await remember(request, model, parts);
     });
 }

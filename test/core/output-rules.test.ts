@@ -1,4 +1,4 @@
-import { agent, blockWords, cache, createRunner, fanOut, parallel, redact, run } from 'agentchart';
+import { agent, ask, blockWords, cache, createRunner, fanOut, parallel, redact, rule, run } from 'agentchart';
 import { scriptedModel } from 'agentchart/testing';
 import { describe, expect, test } from 'vitest';
 import * as z from 'zod';
@@ -36,6 +36,13 @@ describe('in an answer that is JSON', () => {
     expect((await checked(['key sk-abc', 1], key)).output).toEqual({ body: ['key sk-***', 1] });
     const pin = redact(/"pin":"\d+"/, { replacement: '"pin":null' });
     expect((await checked({ pin: '12' }, pin)).output).toEqual({ body: { pin: null } });
+    const { output } = await checked({ log: 'pin=12', pin: '34' }, redact(/(?<=pin"?[:=]"?)\w+/));
+    expect(output).toEqual({ body: { log: 'pin=[redacted]', pin: '[redacted]' } });
+  });
+
+  test('a match across a key and its value is redacted even if that breaks the JSON', async () => {
+    const flow = answers('a', '{"log":"pin=12","pin":"34"}', { afterModel: redact(/pin"?[:=]"?\w+/) });
+    expect((await run(flow, 'Go')).text).not.toMatch(/\d/);
   });
 
   test('JSON within it is read too', async () => {
@@ -63,6 +70,24 @@ test('a reply that is redacted or blocked is not put in the cache, and others ar
   });
   for (const message of ['One', 'Two', 'Three']) await run(flow, message);
   expect([...store.values()]).toEqual(['[{"text":"Hello"}]']);
+});
+
+test('a guardrail that reads state does not keep replies out of the cache', async () => {
+  const when = ({ text, state }) => state.banned.some((word) => text.includes(word));
+  const flow = says('a', {
+    beforeModel: cache(),
+    afterModel: rule({ name: 'banned', blocks: true, reply: 'No.', when }),
+  });
+  for (const _ of [1, 2]) await run(flow, 'Go', { state: { banned: [] } });
+  expect(flow.model.requests).toHaveLength(1);
+});
+
+test("a fan-out's questions stay in the history when its answer is replaced", async () => {
+  const each = ask({ name: 'q', question: 'Keep it?' });
+  const runner = createRunner(fanOut({ name: 'f', over: 'l', each, afterAgent: () => 'Done.' }));
+  const { sessionId, pending } = await runner.run('Go', { state: { l: [1] } });
+  const { messages } = await runner.resume(sessionId, { [pending[0].id]: { value: 'Yes' } });
+  expect(textsOf(messages)).toEqual(['Go', 'Keep it?', 'Yes', 'Done.']);
 });
 
 test('the answer of a branch that is not the last is replaced where it stands', async () => {
