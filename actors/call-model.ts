@@ -37,8 +37,6 @@ export interface ModelUse {
   retry: Retry;
 }
 
-type Remember = Cache['remember'];
-
 export type ModelTask = Task<ModelRequest, ModelResponse>;
 
 export function modelTask({ model, id, timeoutMs }: ModelUse): ModelTask {
@@ -47,8 +45,8 @@ export function modelTask({ model, id, timeoutMs }: ModelUse): ModelTask {
 }
 
 /** Asks the model for the agent's next reply. Fails with an `AgentError` that says whether and when to try again. */
-export function callModel(use: ModelUse, speech: Speech, caches: readonly Remember[]): Effect<ModelInput, Replied> {
-  const task = caches.length ? remembering(modelTask(use), speech, caches) : modelTask(use);
+export function callModel(use: ModelUse, speech: Speech, remember?: Cache['remember']): Effect<ModelInput, Replied> {
+  const task = remember ? remembering(modelTask(use), speech, remember) : modelTask(use);
   return effect((job) => {
     const { place } = job;
     const request = (): ModelRequest => requestFor(place, speech, job.input.repair);
@@ -153,11 +151,11 @@ function retryAdvice(error: AgentError, streamed: boolean, failures: number, ret
   };
 }
 
-function remembering(task: ModelTask, { schema }: Speech, caches: readonly Remember[]): ModelTask {
+function remembering(task: ModelTask, { schema }: Speech, remember: Cache['remember']): ModelTask {
   const run: ModelTask['run'] = async (request, call) => {
     const response = await task.run(request, call);
     if (faultOf(response, task.name) || acceptReply(response.parts, { schema }).problem) return response;
-    await Promise.all(caches.map((remember) => remember(request, task.name, response.parts))).catch((error) => {
+    await remember(request, task.name, response.parts).catch((error) => {
       throw toAgentError(error, 'callback_failed', 'Saving to the cache');
     });
     return response;

@@ -113,9 +113,11 @@ function passedGuardrail(place: Place, text: string): Rule | undefined {
   const { userText, checkedBy = [] } = place.turn.progress;
   const against = (said: string): Rule[] =>
     guardrailsAgainst(logic, place.lane.state, said, ({ name }) => checkedBy.includes(name));
+  const objecting = against(text);
+  if (!objecting.length) return undefined;
   // One that objects without the answer would refuse every answer.
   const anyway = against(userText);
-  return against(text).find((rule) => !anyway.includes(rule));
+  return objecting.find((rule) => !anyway.includes(rule));
 }
 
 /** Appends what the branches did, in declared order. */

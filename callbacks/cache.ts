@@ -36,6 +36,10 @@ export function cache(options: CacheOptions = {}): Cache {
   return Object.assign(Object.defineProperty(lookUp, 'name', { value: 'cache' }), { remember });
 }
 
+export function isCache(entry: object): entry is Cache {
+  return 'remember' in entry;
+}
+
 function memoryCache({ maxEntries = 1000, ttlMs = 3_600_000 }): CacheStore {
   demandCount(maxEntries, "A cache's maxEntries");
   demandCount(ttlMs, "A cache's ttlMs");

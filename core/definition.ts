@@ -65,6 +65,11 @@ export function machinesIn(root: AnyStateMachine): AnyStateMachine[] {
   return [...found];
 }
 
+/** What agentchart knows of a machine and of those below it. Hand-written ones are left out. */
+export function definitionsIn(root: AnyStateMachine): Definition[] {
+  return machinesIn(root).flatMap((machine) => definitionOf(machine) ?? []);
+}
+
 /** Refuses a name that cannot be the name of a state. */
 export function demandName(name: unknown, what: string): asserts name is string {
   demand(

@@ -63,6 +63,11 @@ export function isToolWork({ parts }: Content): boolean {
   return parts.some((part) => part.functionCall || part.functionResponse);
 }
 
+/** It is on the model's side, and calls no tool. */
+export function isAnswer(message: Content): boolean {
+  return message.role === 'model' && !isToolWork(message);
+}
+
 /** A value as an answer: strings as they are, nothing as nothing, the rest as JSON. */
 export function asText(value: unknown): string {
   return typeof value === 'string' ? value : (JSON.stringify(value) ?? '');

@@ -1,7 +1,7 @@
 import { type AnyStateMachine, stopChild } from 'xstate';
 import { dataReply } from '../actors/run-step.ts';
 import { askedOf } from '../actors/turn/place.ts';
-import { definitionOf, machinesIn, nameOf } from '../core/definition.ts';
+import { definitionsIn } from '../core/definition.ts';
 import type { StateKey } from '../core/draft.ts';
 import { AgentError, demand, demandCount } from '../core/error.ts';
 import { frozenJson } from '../core/json.ts';
@@ -81,9 +81,7 @@ export function fanOut<Each extends AnyStateMachine>(options: FanOutOptions<Each
     place.turn.ledger.apply({ type: 'output', lane: `${place.path}/${event.actorId}`, output });
     return { left: context.left - 1 };
   });
-  const asks = machinesIn(each)
-    .filter((machine) => definitionOf(machine)?.kind === 'ask')
-    .map(nameOf);
+  const asks = definitionsIn(each).flatMap(({ kind, name }) => (kind === 'ask' ? name : []));
   const collect = update<FanOutContext>('collect', ({ context, place }) => {
     const outputOf = (index: number): unknown => place.lane.children?.get(`${place.path}/${child}#${index}`)?.output;
     const reply = dataReply(Object.freeze(Array.from({ length: context.started }, (_, index) => outputOf(index))));

@@ -63,7 +63,7 @@ export interface Sessions<S = State> {
 }
 
 /** Refuses a misspelt `userId`, which would make the caller a trusted one. */
-export function asUser<T extends AsUser>(as: T, method: string, others: readonly string[] = []): T {
+export function checkedCaller<T extends AsUser>(as: T, method: string, others: readonly string[] = []): T {
   demandOptions(as, ['userId', ...others], method);
   return as;
 }
@@ -89,7 +89,7 @@ export function sessionsOf(setup: Setup): Sessions {
     store.read(checkedId(id, 'sessionId')).catch(storeFailed);
 
   async function getSession(id: string, as: AsUser = {}): Promise<Session | undefined> {
-    asUser(as, 'getSession');
+    checkedCaller(as, 'getSession');
     const stored = await read(id);
     if (!stored) return undefined;
     demandOwner(stored, as);
@@ -124,7 +124,7 @@ export function sessionsOf(setup: Setup): Sessions {
     getSession,
 
     async createSession(options = {}) {
-      const given = asUser(options, 'createSession', ['sessionId', 'state', 'history']);
+      const given = checkedCaller(options, 'createSession', ['sessionId', 'state', 'history']);
       const { sessionId = crypto.randomUUID(), userId, state = NO_STATE, history = [] } = given;
       const writes = givenWrites(state, definitionOf(setup.root.machine)?.stateShape);
       const data = encode({ state: ownState(withWrites(NO_STATE, writes), userId) });
@@ -136,7 +136,11 @@ export function sessionsOf(setup: Setup): Sessions {
     },
 
     async forkSession(id, options) {
-      const stored = demandSession(id, await read(id), asUser(options ?? {}, 'forkSession', ['turns', 'sessionId']));
+      const stored = demandSession(
+        id,
+        await read(id),
+        checkedCaller(options ?? {}, 'forkSession', ['turns', 'sessionId']),
+      );
       const { history, state } = asAfter(options?.turns, stored, decode(stored).state);
       return create(options.sessionId ?? crypto.randomUUID(), stored.userId, {
         data: encode({ state }),
@@ -145,7 +149,12 @@ export function sessionsOf(setup: Setup): Sessions {
     },
 
     async listSessions(filter = {}) {
-      const { userId, status, after, limit = 100 } = asUser(filter, 'listSessions', ['status', 'after', 'limit']);
+      const {
+        userId,
+        status,
+        after,
+        limit = 100,
+      } = checkedCaller(filter, 'listSessions', ['status', 'after', 'limit']);
       if ('userId' in filter) checkedId(userId as string, 'userId');
       if (!Number.isInteger(limit) || limit < 1)
         throw new AgentError('invalid_input', `A limit is a whole number from 1 up, not ${limit}.`);
@@ -159,13 +168,13 @@ export function sessionsOf(setup: Setup): Sessions {
     },
 
     async deleteSession(id, as = {}) {
-      asUser(as, 'deleteSession');
+      checkedCaller(as, 'deleteSession');
       const admit = (stored: StoredSession | undefined): void => stored && demandOwner(stored, as);
       await holding(setup, id, { admit }, () => store.delete(id).catch(storeFailed));
     },
 
     async abandon(id, as = {}) {
-      asUser(as, 'abandon');
+      checkedCaller(as, 'abandon');
       const admit = (stored: StoredSession | undefined): void => void demandSession(id, stored, as);
       await holding(setup, id, { admit }, (writer) => abandonRun(setup, writer));
     },

@@ -8,7 +8,7 @@ import type { Answer, Result } from '../core/outcome.ts';
 import type { State } from '../core/state.ts';
 import type { StateOf } from '../machines/flow.ts';
 import { checkedId } from './id.ts';
-import { type AsUser, asUser, demandOwner, demandSession, type Sessions, sessionsOf } from './manage.ts';
+import { type AsUser, checkedCaller, demandOwner, demandSession, type Sessions, sessionsOf } from './manage.ts';
 import { type Listener, limitsOf, SETTINGS, type Settings } from './play.ts';
 import { rootOf } from './root.ts';
 import type { ResultOf, StreamOf } from './run.ts';
@@ -97,7 +97,7 @@ export function runnerOn<M extends AnyStateMachine>(flow: M, options: RunnerOpti
     signal = as.signal,
     listener?: Listener,
   ): Promise<Result> {
-    asUser(as, 'resume', ['signal']);
+    checkedCaller(as, 'resume', ['signal']);
     const admit = (stored: StoredSession | undefined): void => void demandSession(sessionId, stored, as);
     return holding(setup, sessionId, { signal, admit }, (writer) =>
       resumeTurn(setup, writer, answers, { signal, listener }),

@@ -1,10 +1,11 @@
+import type { WhyOpen } from '../actors/turn/join.ts';
 import { beginTurn, frozenParts } from '../actors/turn/passage.ts';
 import { Turn, type TurnOptions } from '../actors/turn/turn.ts';
 import { AgentError, listed } from '../core/error.ts';
 import { isRecord } from '../core/json.ts';
 import type { Limits } from '../core/limits.ts';
 import type { Part } from '../core/message.ts';
-import type { Answer, Result } from '../core/outcome.ts';
+import type { Answer, Pending, Result } from '../core/outcome.ts';
 import type { Write } from '../core/state.ts';
 import { type Checkpoint, demandSameCharts, restoreTurn } from './checkpoint.ts';
 import { Drive, type Resumption, type Stop } from './drive.ts';
@@ -89,14 +90,7 @@ export async function abandonRun({ root }: Setup, writer: Writer): Promise<void>
   const turn = writer.stored && unfinishedTurn(writer.stored, data);
   if (!turn) return;
   const { pending } = data.run as Checkpoint;
-  const onlyWaits = writer.stored?.status === 'paused' && pending.every(({ kind }) => kind !== 'interrupted');
-  let conflict = turn.closeCalls((id) =>
-    pending.some((wait) => wait.kind === 'approval' && wait.callId === id)
-      ? DECLINED
-      : onlyWaits
-        ? GIVEN_UP
-        : undefined,
-  );
+  let conflict = turn.closeCalls(whyOpen(pending, writer.stored?.status === 'paused'));
   // The user has seen these, and the next message may well be the answer.
   for (const wait of pending) {
     if (wait.kind !== 'input' || !wait.question) continue;
@@ -111,6 +105,15 @@ export async function abandonRun({ root }: Setup, writer: Writer): Promise<void>
   if (!conflict) return;
   const outcome = 'The unfinished run is closed without that write. If you sent a message, send it again.';
   throw new AgentError(conflict.code, `${conflict.message} ${outcome}`);
+}
+
+/** In a paused run, a call that does not wait itself has a machine that does. */
+function whyOpen(pending: readonly Pending[], isPaused: boolean): WhyOpen {
+  const onlyWaits = isPaused && pending.every(({ kind }) => kind !== 'interrupted');
+  return (id) => {
+    if (pending.some((wait) => wait.kind === 'approval' && wait.callId === id)) return DECLINED;
+    return onlyWaits ? GIVEN_UP : undefined;
+  };
 }
 
 export function unfinishedTurn(stored: StoredSession, data: SessionData, limits?: Limits): Turn | undefined {

@@ -1,10 +1,11 @@
 import type { AnyStateMachine } from 'xstate';
 import type { Turn } from '../actors/turn/turn.ts';
+import { isCache } from '../callbacks/cache.ts';
 import { type AnyEntry, BEFORE_MODEL, entriesOf } from '../callbacks/hooks.ts';
 import { guardrailsAgainst, objections } from '../callbacks/objections.ts';
-import { type Definition, definitionOf, machinesIn } from '../core/definition.ts';
+import { type Definition, definitionsIn } from '../core/definition.ts';
 import type { AgentError } from '../core/error.ts';
-import { isToolWork, textOf } from '../core/message.ts';
+import { isAnswer, textOf } from '../core/message.ts';
 import { transferIn } from '../tools/transfer.ts';
 import type { Stop } from './drive.ts';
 
@@ -36,14 +37,14 @@ export function withhold(turn: Turn, flow: AnyStateMachine, error?: AgentError):
 /** The turn may have stopped before it came to a check. A rule can be asked now, but a function cannot. */
 function mayBeRefused({ progress, state, ledger }: Turn, flow: AnyStateMachine): boolean {
   const { usage, userText, checkedBy = [] } = progress;
-  const isCheck = (entry: AnyEntry): boolean => typeof entry === 'function' && !('remember' in entry);
-  const answers = ledger.root.messages.filter((message) => message.role === 'model' && !isToolWork(message));
+  const isCheck = (entry: AnyEntry): boolean => typeof entry === 'function' && !isCache(entry);
+  const answers = ledger.root.messages.filter(isAnswer);
   const awaitsFunction = ({ name, options }: Definition): boolean =>
     !checkedBy.includes(name) && BEFORE_MODEL.some((hook) => entriesOf(options, hook).some(isCheck));
   const objectsToAnswer = ({ checksText, options }: Definition): boolean =>
     checksText &&
     answers.some(({ parts }) => objections(options, ['afterAgent'], state, { text: textOf(parts) }).length);
-  const definitions = machinesIn(flow).flatMap((machine) => definitionOf(machine) ?? []);
+  const definitions = definitionsIn(flow);
   return (
     guardrailsAgainst(flow, state, userText).length > 0 ||
     (!usage.modelCalls && definitions.some(awaitsFunction)) ||

@@ -1,5 +1,5 @@
 import type { AnyStateMachine } from 'xstate';
-import { definitionOf, demandOptions, machinesIn, nameOf } from '../core/definition.ts';
+import { definitionsIn, demandOptions, machinesIn, nameOf } from '../core/definition.ts';
 import { AgentError, listed } from '../core/error.ts';
 import { isRecord } from '../core/json.ts';
 import type { EndedBy, Result } from '../core/outcome.ts';
@@ -148,7 +148,7 @@ function isIn(label: string, state: string | undefined): boolean {
 }
 
 function agentsIn(flow: AnyStateMachine): string[] {
-  return machinesIn(flow).filter(definitionOf).map(nameOf);
+  return definitionsIn(flow).map(({ name }) => name);
 }
 
 // A misspelt name would make every `.not` pass.

@@ -1,5 +1,5 @@
 import { frozenJson, isRecord } from '../../core/json.ts';
-import { asText, textOf } from '../../core/message.ts';
+import { asText, isAnswer, textOf } from '../../core/message.ts';
 import { type Outcome, SCOPES, type Scope } from '../../core/outcome.ts';
 import { frozenParts } from './passage.ts';
 import type { Place } from './place.ts';
@@ -31,11 +31,7 @@ export function adopt(place: Place, raw: unknown): Outcome {
   if (conflict) throw conflict;
   const value = frozenJson(raw, { what: `The output of "${name}"`, code: 'invalid_output' });
   const given = readOutput(raw, value);
-  const latest = findLatest(
-    [],
-    lane,
-    ({ role, parts }) => role === 'model' && !parts.some((part) => part.functionCall),
-  );
+  const latest = findLatest([], lane, isAnswer);
   const data = lane.data?.upTo === lane.messages.length ? lane.data : undefined;
   const stored = data?.text ?? textOf(latest?.parts ?? []);
   const text = given.text ?? (given.output === undefined ? stored : asText(given.output));

@@ -2,7 +2,7 @@ import type { AnyActorRef } from 'xstate';
 import type { Definition } from '../../core/definition.ts';
 import { defaultWrites, givenWrites, stateValue } from '../../core/draft.ts';
 import { importedHistory, userParts, userTextOf } from '../../core/history.ts';
-import { asText, isToolWork, type Message, textOf, type UserMessage } from '../../core/message.ts';
+import { asText, isAnswer, type Message, textOf, type UserMessage } from '../../core/message.ts';
 import type { Ending, Outcome } from '../../core/outcome.ts';
 import type { Reply } from '../../core/reply.ts';
 import { type State, withWrites } from '../../core/state.ts';
@@ -129,7 +129,7 @@ function store(place: Place, message: Message, from: Partial<NonNullable<Reply['
   const last = messages.length - 1;
   for (let at = last; from.text && at >= (from.since ?? 0); at--) {
     const stored = messages[at] as Message;
-    if (stored.role !== 'model' || isToolWork(stored) || from.asks?.includes(stored.author as string)) continue;
+    if (!isAnswer(stored) || from.asks?.includes(stored.author as string)) continue;
     // The answers of later branches may follow it.
     const isIt = (at === last || stored.author === from.by?.agent) && textOf(stored.parts) === from.text;
     if (isIt || from.since !== undefined) place.turn.ledger.apply({ type: 'retract', lane, at });

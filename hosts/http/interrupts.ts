@@ -7,6 +7,8 @@ import type { HandlerOptions } from './options.ts';
 
 // Neither takes the engine's `value`, which would forge a tool's result, nor its `reason`, which no guardrail reads.
 const DECISION = z.object({ approved: z.boolean(), editedArgs: z.record(z.string(), z.unknown()).optional() });
+// Edits under a wrong key must not approve the call as it was.
+const APPROVAL = DECISION.strict();
 
 /** A wait as the client is told of it. */
 export function interruptOf(pending: Pending, { editableTools }: HandlerOptions): Interrupt {
@@ -37,8 +39,7 @@ export async function answerOf(
   if (status === 'cancelled') return { approved: false };
   const { approved, editedArgs: args } = checked(DECISION, payload, `The answer to "${pending.id}"`);
   if (!approved) return { approved };
-  // Edits under a wrong key must not approve the call as it was.
-  checked(DECISION.strict(), payload, `The answer to "${pending.id}"`);
+  checked(APPROVAL, payload, `The answer to "${pending.id}"`);
   if (args && !(pending.kind === 'approval' && editableTools?.includes(pending.tool)))
     throw refusal(403, 'forbidden', `The arguments of "${pending.tool}" cannot be edited. Approve or deny the call.`);
   if (mayApprove && (await mayApprove(pending, userId)) !== true)

@@ -1,5 +1,5 @@
 import type { AnyStateMachine } from 'xstate';
-import { definitionOf, type Kind, machinesIn } from '../../core/definition.ts';
+import { definitionsIn, type Kind } from '../../core/definition.ts';
 import type { EndedBy } from '../../core/outcome.ts';
 import { keysWhere, type State } from '../../core/state.ts';
 import type { Tool } from '../../tools/tool.ts';
@@ -19,7 +19,7 @@ export interface View {
 
 /** Hides state and tool data unless the options list them. */
 export function viewOf(flow: AnyStateMachine, { showState, showTools = [] }: HandlerOptions): View {
-  const definitions = machinesIn(flow).flatMap((machine) => definitionOf(machine) ?? []);
+  const definitions = definitionsIn(flow);
   const namesOf = (wanted: Kind): string[] => definitions.flatMap(({ kind, name }) => (kind === wanted ? name : []));
   const fanOuts = namesOf('fanOut');
   const data = [...namesOf('step'), ...fanOuts];

@@ -2,7 +2,7 @@ import type { Context } from '@temporalio/activity';
 import type { BundlerPlugin, WorkerPlugin } from '@temporalio/worker';
 import type { AnyStateMachine } from 'xstate';
 import { type Task, timedOut } from '../../actors/task.ts';
-import { definitionOf, machinesIn } from '../../core/definition.ts';
+import { definitionsIn } from '../../core/definition.ts';
 import { demand } from '../../core/error.ts';
 import { frozen } from '../../core/json.ts';
 import type { AgentOptions } from '../../machines/agent/options.ts';
@@ -22,9 +22,7 @@ export function temporalPlugin(...flows: AnyStateMachine[]): WorkerPlugin & Bund
   const names = flows.map((flow) => rootOf(flow).name);
   const twice = names.find((name, at) => names.indexOf(name) !== at);
   demand(!twice, `temporalPlugin was given two flows named "${twice}". Rename one.`);
-  const tools = flows
-    .flatMap(machinesIn)
-    .flatMap((machine) => (definitionOf(machine)?.options as AgentOptions)?.tools ?? []);
+  const tools = flows.flatMap(definitionsIn).flatMap(({ options }) => (options as AgentOptions).tools ?? []);
   const remote = tools.find(({ isRemote }) => isRemote);
   demand(
     !remote,

@@ -8,7 +8,7 @@ import { frozenJson } from '../../core/json.ts';
 import type { StateOf } from '../../machines/flow.ts';
 import { cancelled } from '../../sessions/drive.ts';
 import { checkedId } from '../../sessions/id.ts';
-import { type AsUser, asUser, demandOwner } from '../../sessions/manage.ts';
+import { type AsUser, checkedCaller, demandOwner } from '../../sessions/manage.ts';
 import type { Runner } from '../../sessions/runner.ts';
 import type { StoredSession } from '../../sessions/store.ts';
 import { memoryStore } from '../../sessions/stores/memory.ts';
@@ -104,7 +104,7 @@ export function temporalRunner<M extends AnyStateMachine = AnyStateMachine>(
         as.signal,
       ),
     async createSession(options = {}) {
-      const given = asUser(options, 'createSession', ['sessionId', 'state', 'history']);
+      const given = checkedCaller(options, 'createSession', ['sessionId', 'state', 'history']);
       const { sessionId = crypto.randomUUID(), userId, state = {}, history = [] } = given;
       givenWrites(state);
       return await update('createSession', sessionId, { userId, state, history: importedHistory(history) });
@@ -113,7 +113,7 @@ export function temporalRunner<M extends AnyStateMachine = AnyStateMachine>(
     deleteSession: async (sessionId, as = {}) =>
       update('deleteSession', sessionId, callerOf(as, 'deleteSession')).catch(unlessNotFound),
     async getSession(sessionId, as = {}) {
-      asUser(as, 'getSession');
+      checkedCaller(as, 'getSession');
       const handle = handleOf(sessionId);
       const session = await fromPages((offset) => handle.query(SESSION, offset))
         .catch((error) => rethrow(error, sessionId))
@@ -159,7 +159,7 @@ async function cancellable(
 }
 
 function callerOf(as: AsUser, method: string, others?: string[]): Caller {
-  return 'userId' in asUser(as, method, others) ? { userId: as.userId ?? null } : {};
+  return 'userId' in checkedCaller(as, method, others) ? { userId: as.userId ?? null } : {};
 }
 
 function failureOf(error: Error): ApplicationFailure | undefined {

@@ -2,7 +2,7 @@ import { callModel, type ModelInput, type Retry } from '../../actors/call-model.
 import { compact } from '../../actors/compact.ts';
 import type { Speech } from '../../actors/request.ts';
 import { said } from '../../actors/turn/view.ts';
-import type { Cache } from '../../callbacks/cache.ts';
+import { type Cache, isCache } from '../../callbacks/cache.ts';
 import type { Fallback } from '../../callbacks/fallback.ts';
 import { entriesOf } from '../../callbacks/hooks.ts';
 import { objections } from '../../callbacks/objections.ts';
@@ -110,7 +110,7 @@ export function addModelStates(
     fallback: ({ model }: Fallback, id, rest): Node => ({
       description: `Asks ${model.name} instead.`,
       invoke: {
-        src: chart.actor(`callModel ${id.split('/').at(-1)}`, callModel({ model, id, timeoutMs, retry }, speech, [])),
+        src: chart.actor(`callModel ${id.split('/').at(-1)}`, callModel({ model, id, timeoutMs, retry }, speech)),
         input: modelInput,
         onDone,
         onError: [{ guard: modelFailed, target: rest, updates: [keepError] }],
@@ -133,8 +133,8 @@ export function addModelStates(
     { target: 'failed', updates: [keepError] },
   ];
 
-  const caches = cachesOf(options);
-  const src = chart.actor('callModel', callModel({ model, id: `${name}/model`, timeoutMs, retry }, speech, caches));
+  const remember = rememberFor(options);
+  const src = chart.actor('callModel', callModel({ model, id: `${name}/model`, timeoutMs, retry }, speech, remember));
   chart.add(callingModel, {
     description: 'Asks the model.',
     invoke: { src, input: modelInput, onDone, onError },
@@ -156,14 +156,14 @@ export function addModelStates(
   return { checking, delays: { backoff: ({ context }) => context.error?.retryAfterMs ?? 0 } };
 }
 
-/** How each of the agent's caches takes a reply. None takes one that is to be redacted or blocked. */
-function cachesOf(options: AgentOptions<unknown>): Cache['remember'][] {
-  return entriesOf(options, 'beforeModel')
-    .filter((entry): entry is Cache => 'remember' in entry)
-    .map(({ remember }) => async (request, model, parts) => {
-      const against = objections(options, ['afterModel', 'afterAgent'], undefined, { text: textOf(parts) });
-      if (!against.length) await remember(request, model, parts);
-    });
+/** Gives a reply to the agent's caches, if it has any, unless the reply is to be redacted or blocked. */
+function rememberFor(options: AgentOptions<unknown>): Cache['remember'] | undefined {
+  const caches = entriesOf(options, 'beforeModel').filter(isCache);
+  if (!caches.length) return undefined;
+  return async (request, model, parts) => {
+    if (objections(options, ['afterModel', 'afterAgent'], undefined, { text: textOf(parts) }).length) return;
+    await Promise.all(caches.map((cache) => cache.remember(request, model, parts)));
+  };
 }
 
 /** Adds `afterModel`. Gives the edges that a reply from any source takes, if it passes the guard `arrived`. */

@@ -1,5 +1,5 @@
 import type { AnyStateMachine } from 'xstate';
-import { definitionOf, demandOptions, machinesIn, nameOf } from '../../core/definition.ts';
+import { definitionsIn, demandOptions, nameOf } from '../../core/definition.ts';
 import { demand, listed } from '../../core/error.ts';
 import { isRecord } from '../../core/json.ts';
 import { toolsOf } from '../../inspect/anatomy.ts';
@@ -30,7 +30,7 @@ export function demandProperties(flow: AnyStateMachine, properties: Properties):
   const { needsApproval = [], onlyAfter = {}, reachable = [], unreachable = [] } = properties as Properties;
   demand(isRecord(onlyAfter), "`onlyAfter` must be an object, such as { ship: 'charge' }.");
 
-  const definitions = machinesIn(flow).flatMap((machine) => definitionOf(machine) ?? []);
+  const definitions = definitionsIn(flow);
   const tools = definitions.flatMap(toolsOf).map(({ name }) => name);
   const steps = definitions.flatMap(({ kind, name }) => (kind === 'step' ? name : []));
   const states = labelsIn(flow);

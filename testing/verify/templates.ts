@@ -1,4 +1,4 @@
-import { type Definition, definitionOf, machinesIn } from '../../core/definition.ts';
+import { type Definition, definitionOf, definitionsIn } from '../../core/definition.ts';
 import type { State } from '../../core/state.ts';
 import { type Options, sampleFor } from './effects.ts';
 import { type Fact, type Graph, WRITES_ANY } from './graph.ts';
@@ -63,8 +63,8 @@ export function checkKeys(root: Graph, given: readonly string[]): Needs {
 
 function readsIn({ machine, facts }: Graph): Read[] {
   const definitions = new Map<string, Definition>();
-  for (const definition of machinesIn(machine).map(definitionOf))
-    if (definition && definition.kind !== 'toolCall') definitions.set(definition.name, definition);
+  for (const definition of definitionsIn(machine))
+    if (definition.kind !== 'toolCall') definitions.set(definition.name, definition);
   return [...facts]
     .filter((fact) => fact.startsWith('read '))
     .map((fact, index) => {
