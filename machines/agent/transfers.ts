@@ -64,8 +64,17 @@ export function planTransfers(chart: Chart, options: AgentOptions<unknown> & Any
     const { role, author = '' } = message;
     return role === 'user' && (author === name || agents.includes(author)) && transferIn(message) !== undefined;
   };
+  // A history only grows, so each of its messages is searched once.
+  const searched = new WeakMap<readonly Message[], { length: number; latest?: Message }>();
+  const latestIn = (history: readonly Message[]): Message[] => {
+    const known = searched.get(history);
+    const added = history.slice(known?.length);
+    const latest = added.findLast((message) => !message.blocked && settles(message)) ?? known?.latest;
+    searched.set(history, { length: history.length, latest });
+    return latest ? [latest] : [];
+  };
   const holder = ({ turn, lane }: Place): string | undefined => {
-    const latest = findLatest(turn.history, lane, settles);
+    const latest = findLatest(latestIn(turn.history), lane, settles);
     const to = latest && transferIn(latest);
     // A target outside the family is a sub-agent's own.
     const held = to === undefined || to === name || names.includes(to) ? to : latest?.author;
