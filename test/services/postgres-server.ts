@@ -59,9 +59,9 @@ export async function startPostgres() {
       return urlOf(name);
     },
     async stop() {
-      admin.on('error', () => {});
       await admin.end();
-      server.kill('SIGINT');
+      // A pool's `end` resolves before its connections close. SIGTERM waits for them; SIGINT would send each an error.
+      server.kill('SIGTERM');
       await exited;
     },
   };
