@@ -9,10 +9,14 @@ interface Connection {
   off(event: 'error', listener: () => void): unknown;
 }
 
+interface Client extends Connection {
+  release(destroy?: boolean): void;
+}
+
 /** A `Pool` of `pg`. */
 export interface PostgresPool extends Connection {
   readonly totalCount: number;
-  connect(): Promise<Connection & { release(destroy?: boolean): void }>;
+  connect(callback: (error: Error | undefined, client: Client | undefined) => void): void;
 }
 
 // The timeout frees the locks of a writer that froze or lost its network in the middle of a transaction.
@@ -22,6 +26,17 @@ const SERIALIZATION_FAILURE = '40001';
 
 /** `pg` emits a dropped connection, which ends the process if no one listens. A query that it hits rejects as well. */
 function ignore(): void {}
+
+/** Listens in the callback: a connection can drop in the tick that the pool hands it over, before a promise settles. */
+function checkOut(pool: PostgresPool): Promise<Client> {
+  return new Promise((resolve, reject) =>
+    pool.connect((error, client) => {
+      if (!client) return reject(error);
+      client.on('error', ignore);
+      resolve(client);
+    }),
+  );
+}
 
 /** Keeps sessions in the `agentchart_` tables of the pool's current schema, created on first use. You end the pool. */
 export function postgresStore(pool: PostgresPool): Store {
@@ -33,8 +48,7 @@ export function postgresStore(pool: PostgresPool): Store {
   pool.on('error', ignore);
 
   async function transaction<T>(steps: () => Steps<T>): Promise<T> {
-    const client = await pool.connect();
-    client.on('error', ignore);
+    const client = await checkOut(pool);
     let broken = false;
     try {
       await client.query(begin);

@@ -67,6 +67,22 @@ test('a connection that drops in a transaction fails that write whole, and the n
   expect(await store.read('a')).toMatchObject({ history: [said('one'), said('two')], shared: { 'app:n': 2 } });
 });
 
+test('a connection that drops as the pool hands it over fails that call, and not the process', async () => {
+  const { connect, sql } = await create();
+  const pool = connect({ max: 1 });
+  const store = postgresStore(pool);
+  const held = await pool.connect();
+  const failure = store.read('a').catch((error) => error);
+  // The reply that frees the connection and the server's goodbye are read at once.
+  held.connection.stream.pause();
+  held.query('SELECT 42', () => held.release());
+  const stop = `SELECT pg_terminate_backend(pid, 10000) ${others} AND state = 'idle' AND query = 'SELECT 42'`;
+  await expect.poll(async () => (await sql(stop)).rowCount, { timeout: 20_000 }).toBe(1);
+  held.connection.stream.resume();
+  expect((await failure).message).toMatch(/not queryable/);
+  expect(await store.read('a')).toBeUndefined();
+});
+
 test('a role that may not create tables uses those that are there', async () => {
   const { open, sql } = await create();
   await append(open(), 'a', ['one']);
