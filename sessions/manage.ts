@@ -9,8 +9,8 @@ import { NO_STATE, type State, withWrites } from '../core/state.ts';
 import { asAfter, decode, encode, ownState, publicMessage, sharedChange, stateOf } from './format.ts';
 import { checkedId } from './id.ts';
 import { abandonRun, type Setup, unfinishedTurn } from './session-turn.ts';
-import type { SessionHead, StoredSession } from './store.ts';
-import { holding, storeFailed, type Writer } from './writer.ts';
+import type { SessionHead, SessionQuery, StoredSession } from './store.ts';
+import { holding, isHeld, storeFailed, type Writer } from './writer.ts';
 
 const STATUSES = ['idle', 'running', 'paused', 'interrupted'] as const;
 
@@ -84,9 +84,16 @@ export function demandSession(id: string, stored: StoredSession | undefined, as:
 
 /** All that a runner does with sessions besides running turns. */
 export function sessionsOf(setup: Setup): Sessions {
-  const { store } = setup;
+  const { store, leaseMs } = setup;
   const read = (id: string): Promise<StoredSession | undefined> =>
     store.read(checkedId(id, 'sessionId')).catch(storeFailed);
+
+  function infoOf({ id, userId, status, updatedAt, leasedUntil }: SessionHead): SessionInfo {
+    const info = { id, userId, updatedAt, status };
+    // With no lease, nothing is written until the turn ends or pauses.
+    if (!leaseMs) return isHeld(store, id) ? { ...info, status: 'running' } : info;
+    return status === 'running' && leasedUntil <= Date.now() ? { ...info, status: 'interrupted' } : info;
+  }
 
   async function getSession(id: string, as: AsUser = {}): Promise<Session | undefined> {
     checkedCaller(as, 'getSession');
@@ -161,10 +168,14 @@ export function sessionsOf(setup: Setup): Sessions {
       if (status !== undefined && !STATUSES.includes(status))
         throw new AgentError('invalid_input', `There is no status "${status}". The statuses: ${listed(STATUSES)}.`);
       const byStatus = status === 'interrupted' ? { status: 'running' as const, leasedBefore: Date.now() } : { status };
-      const heads = await store.list({ userId, after, limit: limit + 1, ...byStatus }).catch(storeFailed);
-      const sessions = heads.slice(0, limit).map(infoOf);
-      const next = heads.length > limit ? sessions.at(-1)?.id : undefined;
-      return { sessions: sessions.filter((session) => !status || session.status === status), next };
+      const hasStatus = (session: SessionInfo): boolean => !status || session.status === status;
+      const list = async (query: SessionQuery): Promise<SessionInfo[]> =>
+        (await store.list({ userId, after, ...query }).catch(storeFailed)).map(infoOf);
+      const found = leaseMs
+        ? await list({ limit: limit + 1, ...byStatus })
+        : (await list({ limit: Number.POSITIVE_INFINITY })).filter(hasStatus);
+      const page = found.slice(0, limit);
+      return { sessions: page.filter(hasStatus), next: found.length > limit ? page.at(-1)?.id : undefined };
     },
 
     async deleteSession(id, as = {}) {
@@ -179,8 +190,4 @@ export function sessionsOf(setup: Setup): Sessions {
       await holding(setup, id, { admit }, (writer) => abandonRun(setup, writer));
     },
   };
-}
-
-function infoOf({ id, userId, status, updatedAt, leasedUntil }: SessionHead): SessionInfo {
-  return { id, userId, updatedAt, status: status === 'running' && leasedUntil <= Date.now() ? 'interrupted' : status };
 }

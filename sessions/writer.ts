@@ -30,6 +30,11 @@ const CANCEL_GRACE_MS = 250;
 /** A write that only extends the lease. */
 const RENEWAL = {};
 
+/** Whether a writer of this process has the session. */
+export function isHeld(store: Store, id: string): boolean {
+  return queues.get(store)?.has(id) ?? false;
+}
+
 export function storeFailed(error: unknown): never {
   throw toAgentError(error, 'store_failed', 'The store');
 }

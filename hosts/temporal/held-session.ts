@@ -62,7 +62,9 @@ export class HeldSession {
   async #reread(): Promise<void> {
     this.stored = await this.#memory.read(this.id);
     this.bytes = bytesOf(JSON.stringify(this.stored ?? null));
-    this.#session = await this.runner.getSession(this.id);
+    const session = await this.runner.getSession(this.id);
+    // This is read inside the turn's last write, and shown after it.
+    this.#session = session && this.stored && { ...session, status: this.stored.status };
   }
 }
 

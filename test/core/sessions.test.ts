@@ -234,3 +234,20 @@ test('a renewal of the lease whose reply is lost is not taken for a takeover', a
 test('a status that no session has is refused as a filter', async () => {
   await expect(createRunner(says('a')).listSessions({ status: 'pasued' })).rejects.toThrow('no status "pasued"');
 });
+
+test.each([
+  ['a store', () => ({ store: memoryStore() })],
+  ['no store', () => ({})],
+])('with %s, a session is running while its turn is', async (_, options) => {
+  const seen = async () => [
+    (await runner.getSession('s')).status,
+    ...(await runner.listSessions({ status: 'running', limit: 1 })).sessions.map(({ id }) => id),
+  ];
+  const look = counted('look', seen);
+  const flow = uses('a', [look]);
+  const runner = createRunner(flow, options());
+  await runner.createSession({ sessionId: 'other' });
+  await runner.run('Go', { sessionId: 's' });
+  expect(responsesOf(flow.model.requests[1])).toEqual([{ output: ['running', 's'] }]);
+  expect(await seen()).toEqual(['idle']);
+});
