@@ -3,7 +3,7 @@ import { askedOf } from '../actors/turn/place.ts';
 import type { Fallback } from '../callbacks/fallback.ts';
 import { type AnyCallback, type AnyEntry, BEFORE_MODEL, type Hook } from '../callbacks/hooks.ts';
 import type { Facts, Rule } from '../callbacks/rule.ts';
-import { demand, toAgentError } from '../core/error.ts';
+import { AgentError, demand, toAgentError } from '../core/error.ts';
 import { withText } from '../core/reply.ts';
 import { type Chart, type Edge, guard, type Moment, type Node, update } from './chart.ts';
 import { answerWith, BLOCKS, ENDS, endWith, type FlowContext, takeSeen } from './context.ts';
@@ -105,7 +105,13 @@ function ruleEdge<Context extends FlowContext>(chart: Chart, chain: Chain<Contex
     );
     const rewritten = update<FlowContext>(name, ({ context }) => {
       const text = rewrite(factsOf(context as Context).text ?? '');
-      return answerWith(context, withText(context.reply?.parts ?? [], text, use?.speech?.schema));
+      const answer = answerWith(context, withText(context.reply?.parts ?? [], text, use?.speech?.schema));
+      const { reply } = answer;
+      if (reply && !reply.problem && reply.output === undefined && context.reply?.output !== undefined) {
+        const advice = 'Match a value without its key, or give a replacement that keeps the quotes';
+        throw new AgentError('invalid_output', `${what} left an answer that is no longer JSON. ${advice}.`);
+      }
+      return answer;
     });
     return { guard: holds, target: rest, updates: [rewritten] };
   }

@@ -1,4 +1,4 @@
-import { agent, ask, blockWords, cache, createRunner, fanOut, parallel, redact, rule, run } from 'agentchart';
+import { agent, ask, blockWords, cache, createRunner, fanOut, parallel, redact, rule, run, sequence } from 'agentchart';
 import { scriptedModel } from 'agentchart/testing';
 import { describe, expect, test } from 'vitest';
 import * as z from 'zod';
@@ -43,6 +43,16 @@ describe('in an answer that is JSON', () => {
   test('a match across a key and its value is redacted even if that breaks the JSON', async () => {
     const flow = answers('a', '{"log":"pin=12","pin":"34"}', { afterModel: redact(/pin"?[:=]"?\w+/) });
     expect((await run(flow, 'Go')).text).not.toMatch(/\d/);
+  });
+
+  test("a workflow fails when that breaks its last step's data, and does not keep the match", async () => {
+    const steps = [answers('a', '{"body":{"pin":"34"}}', { outputSchema })];
+    const runner = createRunner(sequence({ name: 's', steps, afterAgent: redact(/pin":"\w+/) }));
+    const error = await failure(runner.run('Go', { sessionId: 's' }));
+    expect(error).toMatchObject({ code: 'invalid_output', message: expect.stringContaining('"redact"') });
+    expect(error.result.text ?? '').not.toContain('34');
+    const { history } = await runner.getSession('s');
+    expect(textsOf(history.filter(({ blocked }) => !blocked)).join()).not.toContain('34');
   });
 
   test('JSON within it is read too', async () => {
