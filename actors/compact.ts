@@ -1,9 +1,10 @@
 import { type Content, type Part, textOf } from '../core/message.ts';
 import type { ModelRequest } from '../core/model.ts';
 import { askModel, type ModelInput, type ModelUse, modelTask } from './call-model.ts';
-import { type Effect, effect } from './effect.ts';
+import { type Effect, effect, type Job } from './effect.ts';
 import { frozenParts } from './turn/passage.ts';
 import type { Place, Seen } from './turn/place.ts';
+import type { Turn } from './turn/turn.ts';
 import { earlierTurns, said } from './turn/view.ts';
 
 const INSTRUCTION =
@@ -16,25 +17,49 @@ export function turnsInFull({ name, turn, lane }: Place): number {
   return past.turns.length - first;
 }
 
-/** Has a model summarise all but the last `keep` earlier turns. The history keeps them; only requests get shorter. */
+/**
+ * Has a model summarise all but the last `keep` earlier turns. The history keeps them; only requests get shorter.
+ * The runs of a fan-out have the same earlier turns, so one asks and the others take its summary.
+ */
 export function compact(use: ModelUse, keep: number): Effect<ModelInput, { seen: Seen }> {
   const task = modelTask(use);
-  return effect((job) => {
+  const asking = new WeakMap<Turn, Promise<void>>();
+
+  function start(job: Job<ModelInput, { seen: Seen }>): void {
     const { place } = job;
     const { name, turn, lane } = place;
     const { past, first, summary } = earlierTurns(name, turn.history, lane, 'summary');
     const kept = past.turns[past.turns.length - keep];
+    const summarises = kept?.message ?? turn.history.length;
     const request = (): ModelRequest => {
       const old = past.contents.slice(summary ? past.turns[first]?.content : 0, kept?.content);
       const transcript = JSON.stringify((summary ? [summary, ...old] : old).map(readable));
       return { agent: name, instruction: INSTRUCTION, contents: [said(transcript)], tools: [] };
     };
-    askModel(job, task, use.retry, request, false, (response) => {
-      const parts = frozenParts(`Summary of the conversation so far:\n${textOf(response.parts)}`);
-      place.say({ role: 'user', parts, author: name, summarises: kept?.message ?? turn.history.length });
+    const take = (parts: readonly Part[]): void => {
+      place.say({ role: 'user', parts, author: name, summarises });
       job.done({ seen: place.seen });
-    });
-  }, task);
+    };
+    const made = turn.ledger.entries.findLast(
+      (entry) => entry.type === 'say' && entry.message.author === name && entry.message.summarises === summarises,
+    );
+    const other = asking.get(turn);
+    if (made?.type === 'say') job.whenReady(() => take(made.message.parts));
+    else if (other) other.then(() => job.attempt(start, job));
+    else {
+      const ended = new Promise<void>((resolve) => {
+        job.onEnd = resolve;
+      });
+      asking.set(
+        turn,
+        ended.then(() => void asking.delete(turn)),
+      );
+      askModel(job, task, use.retry, request, false, ({ parts }) =>
+        take(frozenParts(`Summary of the conversation so far:\n${textOf(parts)}`)),
+      );
+    }
+  }
+  return effect(start, task);
 }
 
 function readable({ role, parts }: Content): object {

@@ -63,6 +63,7 @@ export class Job<Input, Output> implements TaskCall {
   /** The place of the machine that started it. */
   readonly place: Place;
   onText: TaskCall['onText'];
+  onEnd: (() => void) | undefined;
   waiting: Wait | undefined;
   /** It has counted a model call that it has not made yet. If it ends first, the call goes back to the budget. */
   reserved = false;
@@ -206,6 +207,7 @@ export class Job<Input, Output> implements TaskCall {
     // Only the check itself can say that it has passed.
     if (turn.progress.memos && this.memo !== 'checking') this.memo = undefined;
     turn.host.changed?.();
+    this.onEnd?.();
     return true;
   }
 }

@@ -262,4 +262,32 @@ describe('history', () => {
     expect(textsOf(model.requests[1].contents)[0].match(/first|\bm\d\b/g)).toEqual(['first', 'm3', 'm4']);
     expect(textsOf((await session.getSession('s')).history)).toContain('m1');
   });
+
+  describe('the runs of a fan-out', () => {
+    async function fanned(model, tools = []) {
+      const options = { history: { compactAfter: 1, keep: 0, model }, retry: { delayMs: 1 } };
+      const each = tools.length ? uses('each', tools, options) : says('each', options);
+      const runner = createRunner(fanOut({ name: 'all', over: 'items', each, concurrency: 2 }));
+      const history = ['user', 'model', 'user', 'model'].map((role) => ({ role, parts: [{ text: 'old' }] }));
+      const { id: sessionId } = await runner.createSession({ history, state: { items: [1, 2, 3, 4, 5] } });
+      let result = await runner.run('Go', { sessionId });
+      while (result.pending.length)
+        result = await runner.resume(sessionId, { [result.pending[0].id]: { approved: true } });
+      const openings = each.model.requests.map(({ contents }) => textsOf(contents)[0]);
+      expect(new Set(openings)).toEqual(new Set(['Summary of the conversation so far:\nshort']));
+      return result.usage.modelCalls;
+    }
+
+    test('share one summary', async () => {
+      expect(await fanned(scriptedModel(['short']))).toBe(1 + 5);
+    });
+
+    test('share it over a pause', async () => {
+      expect(await fanned(scriptedModel(['short']), [counted('t', undefined, { needsApproval: true })])).toBe(1 + 10);
+    });
+
+    test('let another make it when the first attempt fails', async () => {
+      expect(await fanned(scriptedModel(['', 'short']))).toBe(2 + 5);
+    });
+  });
 });
