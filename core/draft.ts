@@ -42,7 +42,8 @@ export function draftOf(state: State, writes: Write[], read: Set<string>, shape:
       writes.push({ key, value: checked(key, value), read: read.has(key) ? { value: current(key) } : undefined });
     },
     update(key, change) {
-      writes.push(updateOf(key, current(key), (value) => checked(key, change(thawed(value) as never))));
+      const make = (value: unknown): unknown => checked(key, change(thawed(value) as never));
+      writes.push(updateOf(key, current(key), make, (value) => parsedValue(key, change(value as never), shape)));
     },
   };
 }
@@ -52,11 +53,15 @@ export function stateValue(key: string, value: unknown, shape?: StateShape): unk
   if (typeof key !== 'string' || key === '' || key === '__proto__') {
     throw new AgentError('invalid_state', `${JSON.stringify(key)} cannot be a state key. Use a name.`);
   }
+  return frozenJson(parsedValue(key, value, shape), { what: `State key "${key}"`, code: 'invalid_state' });
+}
+
+function parsedValue(key: string, value: unknown, shape: StateShape | undefined): unknown {
   const what = `State key "${key}"`;
   const schema = value === undefined ? undefined : shape && (valueAt(shape, key) as Schema | undefined);
   const parsed = schema ? parseNow(schema, value, what) : { value };
   if ('problem' in parsed) throw new AgentError('invalid_state', `${what} does not fit its schema: ${parsed.problem}.`);
-  return frozenJson(parsed.value, { what, code: 'invalid_state' });
+  return parsed.value;
 }
 
 /** The writes for state that a caller passes in. */

@@ -68,26 +68,32 @@ export function rebase(state: State, writes: readonly Write[]): { writes: Write[
   return { writes: landed, conflict };
 }
 
-/** The write of an `update`. A function cannot be saved, so a plain change stands in for it if it acts like one. */
-export function updateOf(key: string, before: unknown, change: (current: unknown) => unknown): Write {
+type Change = (current: unknown) => unknown;
+
+/**
+ * The write of an `update`. A function cannot be saved, so a plain change stands in for it if it acts like one.
+ * `trial` is `change` with no copy of what it takes or gives.
+ */
+export function updateOf(key: string, before: unknown, change: Change, trial: Change): Write {
   const value = change(before);
-  const toJSON = (): Write['redo'] => (actsLikePatch(change, before, value) ? 'patch' : 'lost');
+  const toJSON = (): Write['redo'] => (actsLikePatch(change, trial, before, value) ? 'patch' : 'lost');
   return { key, value, read: { value: before }, redo: Object.assign((now: unknown) => change(now), { toJSON }) };
 }
 
 /** Tries `change` on its own result, and on a value far along the same way, where a cap or a window would show. */
-function actsLikePatch(change: (current: unknown) => unknown, before: unknown, after: unknown): boolean {
+function actsLikePatch(change: Change, trial: Change, before: unknown, after: unknown): boolean {
   // Setting a missing key to zero would pass for adding nothing.
   if (dequal(before ?? 0, after)) return false;
   if (isRecord(after)) return true;
-  const far = Array.isArray(after)
-    ? [...Array(1000).fill(after.at(-1)), ...after]
-    : Number(after) + (Number(after) - Number(before ?? 0)) * 1e6;
+  const agrees = (probe: unknown): boolean => {
+    const [real, guess] = [change(probe), patched(before, after, probe)];
+    return typeof real === 'number' ? Math.abs(real - Number(guess)) <= Math.abs(real) * 1e-12 : dequal(real, guess);
+  };
   try {
-    return [after, far].every((probe) => {
-      const [real, guess] = [change(probe), patched(before, after, probe)];
-      return typeof real === 'number' ? Math.abs(real - Number(guess)) <= Math.abs(real) * 1e-12 : dequal(real, guess);
-    });
+    if (!agrees(after)) return false;
+    if (!Array.isArray(after)) return agrees(Number(after) + (Number(after) - Number(before ?? 0)) * 1e6);
+    const far = [...Array(1000).fill(after.at(-1)), ...after];
+    return JSON.stringify(appended(far, trial([...far]))) === JSON.stringify(appended(before ?? [], after));
   } catch {
     return false;
   }

@@ -54,8 +54,11 @@ describe.each([
   });
 });
 
+const LARGE = 'x'.repeat(100_000);
+
 test.each([
   ['appends keep their order', append('a'), append('b'), { list: ['a', 'b'] }],
+  ['so do large ones', append('a'), append(LARGE), { list: ['a', LARGE] }],
   ['additions add up', (s) => s.update('n', (n = 0) => n + 0.1), (s) => s.update('n', (n = 0) => n + 2), { n: 2.1 }],
   [
     'fields merge',
