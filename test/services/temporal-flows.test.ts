@@ -1,5 +1,6 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { geminiServer } from '../gemini/server.ts';
+import { connected, official } from '../mcp/kit.ts';
 import { approveAll, eventually, temporalKit } from './temporal/kit.ts';
 
 const kit = await temporalKit();
@@ -54,6 +55,17 @@ test('questions, fan-outs, agents as tools, callbacks, fallbacks and summaries w
   expect(await converse(runnerOf('medley'), 'all', messages, answer)).toEqual(local);
   for (const trace of ['red c', 'JAMMED', 'EXPERT (1)', 'Edited', 'A summary.', '"status":403'])
     expect(JSON.stringify(local.session)).toContain(trace);
+});
+
+test('a declared tool can call an MCP tool on the worker, and gives its text and image as it does locally', async () => {
+  const { tools } = await connected({ ...official('everything'), only: ['get-tiny-image'] });
+  kit.strings.once = (context) => tools[0].execute({}, context);
+  const local = await converse(createRunner(kit.puppet), 'mcp', ['once']);
+  expect(await converse(runnerOf('puppet'), 'mcp', ['once'])).toEqual(local);
+  expect(local.session.history[2].parts[0].functionResponse).toMatchObject({
+    response: { output: expect.stringContaining('image') },
+    parts: [{ inlineData: { mimeType: 'image/png' } }],
+  });
 });
 
 test('two copies of one agent each run their own callback', async () => {
