@@ -39,11 +39,9 @@ export function watchOf(
   { sessionId, userId }: Turn,
   event?: Listener,
 ): Watch | undefined {
-  if (!observers?.length && !ambient.size) return inspect || event ? { inspect, event } : undefined;
-  return combined([
-    ...[...ambient, ...(observers ?? [])].map((observe) => observe({ flow: root.name, sessionId, userId })),
-    { inspect, event },
-  ]);
+  if (!inspect && !observers?.length && !ambient.size) return event && { event };
+  const own: Observer = () => ({ inspect, event });
+  return combined([...ambient, ...(observers ?? []), own], { flow: root.name, sessionId, userId });
 }
 
 /** The result of a turn, or its error with the partial result. */

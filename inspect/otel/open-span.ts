@@ -1,5 +1,6 @@
 import type { Attributes, Context, Span, SpanKind, Tracer } from '@opentelemetry/api';
 import { AgentError, messageOf } from '../../core/error.ts';
+import { contained } from '../../sessions/observer.ts';
 import { api } from './api.ts';
 
 /** What all spans of an observer share. */
@@ -60,7 +61,8 @@ export class OpenSpan {
     for (const child of this.#children) child.end(unfinished);
     this.set({ 'agentchart.status': this.status ?? unfinished });
     this.#isOver = true;
-    this.span.end();
+    // This runs the app's span processors, at times from a promise or a subscription that no one would catch for.
+    contained(() => this.span.end());
     if (this.#parent) this.#parent.#children.delete(this);
   }
 }

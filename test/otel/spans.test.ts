@@ -18,7 +18,7 @@ import {
 } from 'agentchart';
 import { otel } from 'agentchart/otel';
 import { scriptedModel } from 'agentchart/testing';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { setup } from 'xstate';
 import * as z from 'zod';
 
@@ -256,4 +256,17 @@ test('with `content`, all of it is, under names that the conventions define', as
 test('the example runs with no key', () => {
   const output = execFileSync(process.execPath, ['--import', 'tsx', 'examples/otel.ts'], { encoding: 'utf8' });
   expect(output).toContain('    invoke_agent helper (call_a_person saved a model call)');
+});
+
+test('a span processor that throws is logged, and the turn and its other spans go on', async () => {
+  const logged = vi.spyOn(console, 'error').mockImplementation(() => {});
+  onTestFinished(() => logged.mockRestore());
+  const onEnd = vi.fn(() => {
+    throw new Error('The exporter is down.');
+  });
+  const tracer = new BasicTracerProvider({ spanProcessors: [{ onStart() {}, onEnd }] }).getTracer('test');
+  const flow = sequence({ name: 'flow', steps: [says('a', { beforeModel: async () => {} })] });
+  expect((await createRunner(flow, { observers: [otel({ tracer })] }).run('Hi')).text).toBe('Yes.');
+  expect(onEnd).toHaveBeenCalledTimes(4);
+  expect(logged).toHaveBeenCalledTimes(4);
 });
