@@ -4,7 +4,7 @@ import { openSchema, sqlStore, writeShared } from './sql-store.ts';
 import { changeLogs, putSession, type Row, type Statement, type Steps } from './statements.ts';
 
 interface Connection {
-  query(sql: string, values?: unknown[]): Promise<{ rows: unknown[] }>;
+  query(config: { text: string; values: unknown[] }): Promise<{ rows: unknown[] }>;
   on(event: 'error', listener: () => void): unknown;
   off(event: 'error', listener: () => void): unknown;
 }
@@ -16,11 +16,15 @@ interface Client extends Connection {
 /** A `Pool` of `pg`. */
 export interface PostgresPool extends Connection {
   readonly totalCount: number;
+  readonly options?: { query_timeout?: number };
   connect(callback: (error: Error | undefined, client: Client | undefined) => void): void;
 }
 
 // The timeout frees the locks of a writer that froze or lost its network in the middle of a transaction.
 const begin = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '15s'";
+
+/** A connection that has gone silent would otherwise hold its session until TCP gives up. */
+const QUERY_TIMEOUT_MS = 30_000;
 
 const SERIALIZATION_FAILURE = '40001';
 
@@ -47,18 +51,25 @@ export function postgresStore(pool: PostgresPool): Store {
   pool.off('error', ignore);
   pool.on('error', ignore);
 
+  async function execute(connection: Connection, [sql, ...values]: Statement): Promise<Row[]> {
+    let count = 0;
+    const text = sql.replaceAll('?', () => `$${++count}`);
+    const config = { text, values, query_timeout: pool.options?.query_timeout ?? QUERY_TIMEOUT_MS };
+    return (await connection.query(config)).rows as Row[];
+  }
+
   async function transaction<T>(steps: () => Steps<T>): Promise<T> {
     const client = await checkOut(pool);
     let broken = false;
     try {
-      await client.query(begin);
+      await execute(client, [begin]);
       const running = steps();
       let step = running.next();
       while (!step.done) step = running.next(await execute(client, step.value));
-      await client.query('COMMIT');
+      await execute(client, ['COMMIT']);
       return step.value;
     } catch (error) {
-      await client.query('ROLLBACK').catch(() => {
+      await execute(client, ['ROLLBACK']).catch(() => {
         broken = true;
       });
       throw error;
@@ -106,10 +117,4 @@ function writeSession(change: Change): Statement {
   const statements = [putSession(change), ...changeLogs(change)];
   const tables = statements.map(([sql], index) => `${index === 0 ? 'written' : `log${index}`} AS (${sql})`);
   return [`WITH ${tables.join(', ')} SELECT 1 FROM written`, ...statements.flatMap(([, ...values]) => values)];
-}
-
-async function execute(connection: Connection, [sql, ...values]: Statement): Promise<Row[]> {
-  let count = 0;
-  const numbered = sql.replaceAll('?', () => `$${++count}`);
-  return (await connection.query(numbered, values)).rows as Row[];
 }

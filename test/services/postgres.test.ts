@@ -83,6 +83,31 @@ test('a connection that drops as the pool hands it over fails that call, and not
   expect(await store.read('a')).toBeUndefined();
 });
 
+test.each([
+  ['a statement', {}, {}],
+  ['a transaction', { shared: count }, {}],
+  ["a statement with the pool's own timeout", {}, { query_timeout: 600_000 }],
+])('a connection that goes silent in %s is given up', async (_, change, options) => {
+  const pool = (await create()).connect({ max: 1, ...options });
+  const store = postgresStore(pool);
+  await append(store, 'a', ['one']);
+  const { revision: expected, id, updatedAt, status, leasedUntil } = await store.read('a');
+  pool.once('acquire', (client) => client.connection.stream.cork());
+  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+  onTestFinished(() => vi.useRealTimers());
+  const failed = vi.fn();
+  store.write({ expected, head: { id, updatedAt, status, leasedUntil, revision: 'lost' }, ...change }).catch(failed);
+  const timeoutMs = options.query_timeout ?? 30_000;
+  await vi.advanceTimersByTimeAsync(timeoutMs - 1);
+  expect(failed).not.toHaveBeenCalled();
+  // The rollback waits as long again.
+  await vi.advanceTimersByTimeAsync(timeoutMs + 1);
+  expect(failed.mock.calls[0][0].message).toMatch(/timeout/);
+  vi.useRealTimers();
+  await append(store, 'a', ['two']);
+  expect((await store.read('a')).history).toEqual([said('one'), said('two')]);
+});
+
 test('a role that may not create tables uses those that are there', async () => {
   const { open, sql } = await create();
   await append(open(), 'a', ['one']);
