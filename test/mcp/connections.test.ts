@@ -110,6 +110,38 @@ describe.each([
   });
 });
 
+describe('a reply that is cut off does not wait for a timeout', () => {
+  async function cutting() {
+    const sessions = new Map();
+    const serve = withSessions([], sessions);
+    const cuts = new Set();
+    const { url } = await listening(async (request) => {
+      const { method } = request.method === 'POST' ? await request.clone().json() : {};
+      return cuts.delete(method)
+        ? new Response('', { headers: { 'content-type': 'text/event-stream' } })
+        : serve(request);
+    });
+    return { url, cuts, sessions };
+  }
+
+  test.each(['ping', 'server/discover', 'initialize'])('%s', async (method) => {
+    const { url, cuts, sessions } = await cutting();
+    const server = await connected({ url });
+    cuts.add(method);
+    if (method !== 'ping') sessions.clear();
+    const { response } = await reply(server, 'note', { text: 'a' });
+    expect(cuts.size).toBe(0);
+    expect(response.output ?? response.error).toMatch(/^"a"$|call was not made/);
+    expect(await output(server, 'note', { text: 'b' })).toBe('"b"');
+  });
+
+  test('tools/list', async () => {
+    const { url, cuts } = await cutting();
+    cuts.add('tools/list');
+    await expect(mcpTools({ url })).rejects.toThrow('cut off');
+  });
+});
+
 test('close ends the HTTP session', async () => {
   const sessions = new Map();
   const server = await connected({ url: (await listening(withSessions([], sessions))).url });

@@ -48,7 +48,7 @@ export class Connection {
     try {
       return await calling;
     } catch (cause) {
-      if (cause instanceof this.#sdk.ProtocolError && cause.data !== LOST) throw cause;
+      if (this.#isAnswer(cause)) throw cause;
       const { status, cause: network } = cause as { status?: number; cause?: { code?: string } };
       if (status === 401 || status === 403 || network?.code === 'ECONNREFUSED')
         throw failed(
@@ -93,8 +93,13 @@ export class Connection {
       return true;
     } catch (error) {
       signal?.throwIfAborted();
-      return error instanceof this.#sdk.ProtocolError;
+      return this.#isAnswer(error);
     }
+  }
+
+  /** Whether the server itself gave this error. */
+  #isAnswer(error: unknown): boolean {
+    return error instanceof this.#sdk.ProtocolError && error.data !== LOST;
   }
 
   /** The ping may have been the only thing to fail, so calls in flight get to finish. */

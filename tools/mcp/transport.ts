@@ -17,7 +17,7 @@ export async function transportTo(sdk: Sdk, server: StdioServer | HttpServer): P
   // The SDK leaves a request whose stream has died to wait for its timeout. It ignores this for one that was answered.
   const send = transport.send.bind(transport);
   transport.send = (message, options) => {
-    if (!sdk.isJSONRPCRequest(message) || message.method !== 'tools/call') return send(message, options);
+    if (!sdk.isJSONRPCRequest(message) || options?.onRequestStreamEnd) return send(message, options);
     const error = { code: sdk.INTERNAL_ERROR, message: 'The response was cut off', data: LOST };
     const onRequestStreamEnd = (): void => transport.onmessage?.({ jsonrpc: '2.0', id: message.id, error });
     return send(message, { ...options, onRequestStreamEnd });
