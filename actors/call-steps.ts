@@ -1,5 +1,7 @@
-import { AgentError, toAgentError } from '../core/error.ts';
+import { consult } from '../core/consult.ts';
+import { AgentError } from '../core/error.ts';
 import { frozenJson, isRecord } from '../core/json.ts';
+import type { State } from '../core/state.ts';
 import type { Tool } from '../tools/tool.ts';
 import { isApproved } from './act.ts';
 import { type BatchCall, report, type Settled } from './batch.ts';
@@ -26,14 +28,9 @@ export function checkCall(tool: Tool): Effect<BatchCall, Checked> {
         job.done({ result: { error: problem, mistake: true } });
         return;
       }
-      try {
-        const needs =
-          typeof needsApproval === 'function' ? needsApproval(value, { state: job.place.lane.state }) : needsApproval;
-        // Whatever is not a clear no, such as a promise, asks.
-        job.done({ needsApproval: Boolean(needs) });
-      } catch (error) {
-        job.fail(toAgentError(error, 'callback_failed', `needsApproval of "${name}"`));
-      }
+      const ask = (state: State): unknown =>
+        typeof needsApproval === 'function' ? needsApproval(value, { state }) : needsApproval;
+      job.done({ needsApproval: Boolean(consult(`needsApproval of "${name}"`, ask, job.place.lane.state)) });
     };
     job.whenReady(() => {
       const parsed = parseArgs(tool, job.input.args);

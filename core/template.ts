@@ -1,4 +1,5 @@
-import { AgentError, demand, toAgentError } from './error.ts';
+import { consult } from './consult.ts';
+import { AgentError, demand } from './error.ts';
 import { asText } from './message.ts';
 import { type State, valueAt } from './state.ts';
 
@@ -20,16 +21,9 @@ export function requiredKeys(template: Template<never> | undefined): string[] {
 export function compile(template: Template, what: string): (state: State, userText: string) => string {
   if (typeof template === 'function') {
     return (state, userText) => {
-      try {
-        const text: unknown = template({ state, userText });
-        demand(
-          typeof text === 'string',
-          `${what} must return a string at once. Fetch data in a step or callback first.`,
-        );
-        return text;
-      } catch (error) {
-        throw toAgentError(error, 'callback_failed', what);
-      }
+      const text: unknown = consult(what, template, { state, userText });
+      demand(typeof text === 'string', `${what} must return a string.`);
+      return text;
     };
   }
   demand(typeof template === 'string', `${what} must be a string or a function.`);

@@ -3,7 +3,8 @@ import { askedOf } from '../actors/turn/place.ts';
 import type { Fallback } from '../callbacks/fallback.ts';
 import { type AnyCallback, type AnyEntry, BEFORE_MODEL, type Hook } from '../callbacks/hooks.ts';
 import type { Facts, Rule } from '../callbacks/rule.ts';
-import { AgentError, demand, toAgentError } from '../core/error.ts';
+import { consult } from '../core/consult.ts';
+import { AgentError, demand } from '../core/error.ts';
 import { withText } from '../core/reply.ts';
 import { type Chart, type Edge, guard, type Moment, type Node, update } from './chart.ts';
 import { answerWith, BLOCKS, ENDS, endWith, type FlowContext, takeSeen } from './context.ts';
@@ -124,18 +125,6 @@ function ruleEdge<Context extends FlowContext>(chart: Chart, chain: Chain<Contex
     return endWith(step, { status, scope: ends, text, by: { rule: name }, savesCall, isReply: reply !== undefined });
   });
   return { guard: holds, target: chain.endsAt ?? status, updates: [end] };
-}
-
-/** Calls a user's pure function. A promise would always count as true, so it is refused. */
-export function consult<F, T>(what: string, pure: (facts: F) => T, facts: F): T {
-  try {
-    const value = pure(facts);
-    if (!(value instanceof Promise)) return value;
-    value.catch(() => {});
-    throw new Error('it is async. Put async work in a plain callback or a step');
-  } catch (error) {
-    throw toAgentError(error, 'callback_failed', what);
-  }
 }
 
 function callbackState<Context extends FlowContext>(

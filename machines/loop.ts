@@ -1,6 +1,6 @@
+import { consult } from '../core/consult.ts';
 import { demand, demandCount } from '../core/error.ts';
 import type { State } from '../core/state.ts';
-import { consult } from './chain.ts';
 import { type Edge, guard, update } from './chart.ts';
 import { addChildren, addChildState, endLikeTheLast, goOn } from './child.ts';
 import type { FlowContext } from './context.ts';

@@ -15,7 +15,7 @@ import {
   withCallbacks,
 } from 'agentchart';
 import { scriptedModel } from 'agentchart/testing';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { fromPromise, setup } from 'xstate';
 import * as z from 'zod';
 import {
@@ -286,4 +286,18 @@ test('afterAgent keeps structured output structured, and lets no unchecked text 
     afterAgent: redact('key'),
   });
   expect((await run(flow, 'Go')).output).toEqual({ note: '[redacted]' });
+});
+
+test.each([
+  ['an instruction', (late, pay) => uses('a', [pay()], { instruction: late })],
+  ['needsApproval', (late, pay) => uses('a', [pay({ needsApproval: late })])],
+])('%s that is async fails the run by name, even if it rejects', async (_, build) => {
+  const execute = vi.fn();
+  const flow = build(
+    () => Promise.reject(new Error('down')),
+    (options) => counted('pay', execute, options),
+  );
+  const error = await failure(createRunner(flow).run('Go'));
+  expect(error).toMatchObject({ code: 'callback_failed', message: expect.stringContaining('it is async') });
+  expect(execute).not.toHaveBeenCalled();
 });
