@@ -1,6 +1,6 @@
 import { postgresStore } from 'agentchart/postgres';
 import pg from 'pg';
-import { afterAll, describe, onTestFinished, test } from 'vitest';
+import { afterAll, describe, expect, onTestFinished, test } from 'vitest';
 import { processBehaviour, survivesKills } from '../stores/processes.ts';
 import { sqliteDatabase } from '../stores/sqlite-database.ts';
 import { startPostgres } from './postgres-server.ts';
@@ -12,7 +12,12 @@ async function postgresDatabase() {
   const location = await server.createDatabase();
   const pool = new pg.Pool({ connectionString: location });
   onTestFinished(() => pool.end());
-  return { location, store: postgresStore(pool) };
+  const backends = "SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'shop'";
+  return {
+    location: `${location}?application_name=shop`,
+    store: postgresStore(pool),
+    drained: () => expect.poll(async () => (await pool.query(backends)).rows, { timeout: 30_000 }).toEqual([]),
+  };
 }
 
 describe('processes on PostgreSQL', () => processBehaviour(postgresDatabase));

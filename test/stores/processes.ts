@@ -59,11 +59,16 @@ function expectServed({ history, state, status }, log) {
   }
 }
 
-/** Kills `kills` processes in a row on one session. `create` makes a database, and gives its `location` and a `store`. */
+/**
+ * Kills `kills` processes in a row on one session. `create` makes a database, and gives its `location` and a `store`.
+ * For a server it also gives `drained`, which waits until what dead processes had sent has been carried out.
+ */
 export async function survivesKills(create, kills, seed) {
-  const { start, log, runner } = prepare(await create());
+  const database = await create();
+  const { start, log, runner } = prepare(database);
   for (const killAt of fc.sample(fc.noBias(fc.integer({ min: 1, max: 100 })), { seed, numRuns: kills })) {
     expect(await start({ killAt, turns: 100, leaseMs: 60 }).ended).toBe('SIGKILL');
+    await database.drained?.();
     const session = await runner.getSession('s');
     const texts = session?.history.map(({ parts }) => parts[0].text) ?? [];
     const acknowledged = linesOf(log).flatMap((line) => line.match(/^acknowledged (.*)/)?.[1] ?? []);
