@@ -22,7 +22,6 @@ function prepare({ location, store }) {
   function start(options) {
     const child = spawn(process.execPath, [outfile, JSON.stringify({ location, log, sessionId: 's', ...options })], {
       env: { ...process.env, NODE_PATH: here('../../node_modules'), NODE_NO_WARNINGS: '1' },
-      stdio: ['ignore', 'ignore', 'pipe'],
     });
     onTestFinished(() => void child.kill('SIGKILL'));
     let errors = '';
@@ -118,10 +117,12 @@ export function processBehaviour(create) {
   test('a writer that stalled and was taken over is refused before its next effect', async () => {
     const { start, log, runner } = prepare(await create());
     const { child, ended } = start({ orders: ['x'], stopAt: 'model of clerk', leaseMs: 1000 });
+    // The lease of a slow process can run out before it has come that far.
+    await once(child.stdout, 'data');
     await expect.poll(() => interrupted(runner), { timeout: 20_000 }).toEqual(['s']);
     await runner.resume('s');
     const session = await runner.getSession('s');
-    child.kill('SIGCONT');
+    child.stdin.end();
     expect(await ended).toMatch(/^stale_writer/);
     expect(await runner.getSession('s')).toEqual(session);
     expectServed(session, log);

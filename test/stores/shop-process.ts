@@ -1,5 +1,5 @@
-// A process that takes orders on one session, and signals itself at the place that its argument names.
-import { appendFileSync } from 'node:fs';
+// A process that takes orders on one session, and dies or freezes at the place that its argument names.
+import { appendFileSync, readSync, writeSync } from 'node:fs';
 import { createRunner } from 'agentchart';
 import { postgresStore } from 'agentchart/postgres';
 import { sqliteStore } from 'agentchart/sqlite';
@@ -10,7 +10,10 @@ const { location, log, sessionId, leaseMs, orders, turns, killAt, stopAt } = JSO
 let places = 0;
 function at(place) {
   if (killAt === ++places || killAt === place) process.kill(process.pid, 'SIGKILL');
-  if (stopAt === place) process.kill(process.pid, 'SIGSTOP');
+  if (stopAt !== place) return;
+  // It says so, and nothing in it runs until its input ends.
+  writeSync(1, 'frozen');
+  readSync(0, Buffer.alloc(1));
 }
 
 /** Makes each call a place. With `pg` that is when the query has been sent, and its answer has not come. */
