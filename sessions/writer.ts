@@ -97,10 +97,16 @@ export class Writer {
       storeFailed(error);
     }
     if (!leaseMs) return;
-    const renew = (): unknown =>
-      this.write(RENEWAL).catch(
+    // One at a time: behind a slow store they would pile up, and each checkpoint would wait longer than the last.
+    let isRenewing = false;
+    const renew = async (): Promise<void> => {
+      if (isRenewing) return;
+      isRenewing = true;
+      await this.write(RENEWAL).catch(
         (error: AgentError) => error.code === 'stale_writer' && this.drive?.stop({ type: 'refused', error }),
       );
+      isRenewing = false;
+    };
     this.#heartbeat = setInterval(renew, leaseMs / 3);
   }
 

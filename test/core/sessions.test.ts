@@ -1,6 +1,6 @@
 import { agent, createRunner, memoryStore, run, sequence, step, stream } from 'agentchart';
 import { scriptedModel } from 'agentchart/testing';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { calls, collect, counted, dyingStore, failure, responsesOf, says, sleep, textsOf, uses } from './kit.ts';
 
 const slowEcho = () => {
@@ -229,6 +229,26 @@ test('a renewal of the lease whose reply is lost is not taken for a takeover', a
   });
   const runner = createRunner(uses('a', [slow]), { store: { ...store, write }, leaseMs: 30 });
   expect((await runner.run('Go')).text).toBe('a done');
+});
+
+test('renewals of the lease do not pile up behind a slow store', async () => {
+  vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval'] });
+  onTestFinished(() => vi.useRealTimers());
+  const store = memoryStore();
+  const write = vi.fn(store.write);
+  const renewals = [];
+  const slow = counted('slow', async () => {
+    for (let round = 0; round < 2; round++) {
+      await sleep(0);
+      write.mockClear();
+      // Thirty fall due before the store has answered one.
+      vi.advanceTimersByTime(300);
+      await sleep(0);
+      renewals.push(write.mock.calls.length);
+    }
+  });
+  await createRunner(uses('a', [slow]), { store: { ...store, write }, leaseMs: 30 }).run('Go');
+  expect(renewals).toEqual([1, 1]);
 });
 
 test('a status that no session has is refused as a filter', async () => {
