@@ -1,6 +1,7 @@
+import { once } from 'node:events';
 import { agent, createRunner, run, sequence } from 'agentchart';
 import { scriptedModel } from 'agentchart/testing';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import * as z from 'zod';
 import { calls, counted, expectValidRequest, failure, responsesOf, says, sleep, uses } from './kit.ts';
 
@@ -60,12 +61,16 @@ test('a tool that throws gives an error response, and its writes are dropped', a
 
 test('a tool that times out is aborted, and what it does later is ignored', async () => {
   let signal: AbortSignal;
+  let hasWritten = false;
   const late = async (_, context) => {
     signal = context.signal;
-    await sleep(30);
+    await once(signal, 'abort');
+    await sleep(0);
     context.state.set('late', true);
+    hasWritten = true;
   };
-  const a = uses('a', [counted('slow', late, { timeoutMs: 5 }), counted('slower', () => sleep(50))]);
+  const slow = counted('slow', late, { timeoutMs: 5 });
+  const a = uses('a', [slow, counted('slower', () => vi.waitUntil(() => hasWritten, { timeout: 10_000 }))]);
   expect((await run(a, 'Go')).state).toEqual({});
   expect(signal.aborted).toBe(true);
   expect(lastResponses(a)[0].error).toMatch(/did not finish within 5 ms/);
