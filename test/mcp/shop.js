@@ -13,6 +13,8 @@ export function shop(log = []) {
   server.registerTool('log', {}, () => text(log.join()));
   server.registerTool('hang', {}, ({ mcpReq }) => {
     log.push('hang');
+    // A busy server reads a call and its cancellation at once.
+    if (mcpReq.signal.aborted) log.push('cancelled');
     return new Promise(() => mcpReq.signal.addEventListener('abort', () => log.push('cancelled')));
   });
   return server;
