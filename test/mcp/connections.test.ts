@@ -1,6 +1,7 @@
+import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import { createMcpHandler, WebStandardStreamableHTTPServerTransport } from '@modelcontextprotocol/server';
 import { mcpTools } from 'agentchart/mcp';
-import { describe, expect, test, vi } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { connected, listening, reply, shopProcess } from './kit.ts';
 import { shop } from './shop.js';
 
@@ -71,13 +72,17 @@ describe.each([
   ['without sessions', stateless],
 ])('over HTTP %s', (_, handler) => {
   test('a server that restarts between turns is reached again', async () => {
+    const sockets = [];
+    const opened = ({ socket }) => sockets.push(socket);
+    subscribe('net.client.socket', opened);
+    onTestFinished(() => void unsubscribe('net.client.socket', opened));
     const log = [];
     const { url, port, stop } = await listening(handler(log));
     const server = await connected({ url });
     expect(await output(server, 'note', { text: 'a' })).toBe('"a"');
     await stop();
     // Any real restart gives the client time to see its idle sockets close.
-    await new Promise((resolve) => setTimeout(resolve, 50));
+    await until(() => expect(new Set(sockets.map(({ closed }) => closed))).toEqual(new Set([true])));
     await listening(handler(log), port);
     expect(await output(server, 'note', { text: 'b' })).toBe('"b"');
     expect(log).toEqual(['note', 'note']);
