@@ -32,9 +32,11 @@ function openStore() {
     watch(pg.Client.prototype, 'query');
     return postgresStore(new pg.Pool({ connectionString: location, allowExitOnIdle: true }));
   }
-  const db = new (process.getBuiltinModule('node:sqlite')?.DatabaseSync ?? require('libsql'))(location);
+  const Database = process.getBuiltinModule('node:sqlite')?.DatabaseSync ?? require('libsql');
+  const db = new Database(location);
   watch(db, 'exec');
-  watch(Object.getPrototypeOf(db.prepare('SELECT 1')), 'run');
+  // Not on `db`: preparing reads the schema, which another process may have locked.
+  watch(Object.getPrototypeOf(new Database(':memory:').prepare('SELECT 1')), 'run');
   return sqliteStore(db);
 }
 
