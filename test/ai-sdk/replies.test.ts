@@ -2,6 +2,7 @@ import { getEventListeners } from 'node:events';
 import type { ServerResponse } from 'node:http';
 import { aiSdk } from 'agentchart/ai-sdk';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { eventually } from '../eventually.ts';
 import { ask, modes, streaming } from '../gemini/setup.ts';
 import { apis, everyApi, provider, sse } from './server.ts';
 
@@ -72,7 +73,7 @@ describe.each(everyApi)('%s', (api) => {
         (response) => response.write(unfinished, () => controller.abort('stop')),
       ]);
       await expect(ask(model, {}, { ...call, signal: controller.signal })).rejects.toBe('stop');
-      await vi.waitFor(() => expect(open.size).toBe(0));
+      await eventually(() => expect(open.size).toBe(0));
     });
   });
 
@@ -96,7 +97,7 @@ describe.each(everyApi)('%s', (api) => {
       ...again,
       message: expect.stringContaining('Overloaded.'),
     });
-    await vi.waitFor(() => expect(open.size).toBe(0));
+    await eventually(() => expect(open.size).toBe(0));
   });
 
   test('a missing key is named as such', async () => {

@@ -1,6 +1,7 @@
 import { getEventListeners } from 'node:events';
-import { describe, expect, test, vi } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { gemini } from '../../actors/gemini/index.ts';
+import { eventually } from '../eventually.ts';
 import { chunk, event, type Reply } from './server.ts';
 import { ask, modes, onBothSdks, serve, streaming } from './setup.ts';
 
@@ -62,7 +63,7 @@ onBothSdks((sdk) => {
       const reason = new Error('Stop.');
       const server = await serve([{ raw: (response) => response.write(half, () => controller.abort(reason)) }]);
       await expect(ask(gemini('m', server.options), {}, { ...call, signal: controller.signal })).rejects.toBe(reason);
-      await vi.waitFor(() => expect(server.unfinished()).toBe(0));
+      await eventually(() => expect(server.unfinished()).toBe(0));
     });
 
     test('that was cancelled beforehand sends nothing', async () => {
@@ -103,6 +104,6 @@ onBothSdks((sdk) => {
   test('a stream that is abandoned at an error is closed', async () => {
     const server = await serve([{ raw: (response) => response.write(half + event(exhausted)) }]);
     await expect(ask(gemini('m', server.options), {}, streaming)).rejects.toThrow('Slow down.');
-    await vi.waitFor(() => expect(server.unfinished()).toBe(0));
+    await eventually(() => expect(server.unfinished()).toBe(0));
   });
 });

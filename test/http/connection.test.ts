@@ -1,6 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { agent, tool } from 'agentchart';
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { eventually } from '../eventually.ts';
 import { body, caller, served } from './kit.ts';
 
 async function hanging() {
@@ -10,8 +11,8 @@ async function hanging() {
     description: '',
     execute: (_, { signal }) => new Promise(() => signals.push(signal)),
   });
-  const started = () => vi.waitFor(() => expect(signals).toHaveLength(1));
-  const cancelled = () => vi.waitFor(() => expect(signals[0].aborted).toBe(true));
+  const started = () => eventually(() => expect(signals).toHaveLength(1));
+  const cancelled = () => eventually(() => expect(signals[0].aborted).toBe(true));
   return { started, cancelled, ...(await served(caller([hang]).flow)) };
 }
 
@@ -59,7 +60,7 @@ test('a server that only cancels the body, or only aborts the request, cancels t
 test('a client that does not read is cut off at the limit', async () => {
   const { progress, flow } = talker(100_000);
   const response = await (await served(flow, { maxUnreadBytes: 50_000 })).direct(body('Go'));
-  await vi.waitFor(() => expect(progress.over).toBe(true));
+  await eventually(() => expect(progress.over).toBe(true));
   expect(progress.written).toBeLessThan(60);
   await expect(response.text()).rejects.toThrow(/behind/);
 });
@@ -67,7 +68,7 @@ test('a client that does not read is cut off at the limit', async () => {
 test('so is one that stops reading a real socket, under the default limit', async () => {
   const { progress, flow } = talker(100_000);
   const response = await (await served(flow)).post(body('Go'));
-  await vi.waitFor(() => expect(progress.over).toBe(true), { timeout: 15_000 });
+  await eventually(() => expect(progress.over).toBe(true));
   expect(progress.written).toBeLessThan(100_000);
   expect(await response.text().catch(() => '')).not.toContain('RUN_FINISHED');
 });
@@ -88,7 +89,7 @@ test('a silent stream is kept alive with comments, until it ends', async () => {
   vi.advanceTimersByTime(15_000);
   expect((await reader.read()).value).toBe(':\n\n');
   await reader.cancel();
-  await vi.waitFor(() => expect(vi.getTimerCount()).toBe(0));
+  await eventually(() => expect(vi.getTimerCount()).toBe(0));
 });
 
 test('the example runs with no key', () => {
