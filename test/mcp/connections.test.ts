@@ -1,13 +1,13 @@
 import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import { createMcpHandler, WebStandardStreamableHTTPServerTransport } from '@modelcontextprotocol/server';
 import { mcpTools } from 'agentchart/mcp';
-import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { eventually } from '../eventually.ts';
 import { connected, listening, reply, shopProcess } from './kit.ts';
 import { shop } from './shop.js';
 
 const output = async (server, name, args) => (await reply(server, name, args)).response.output;
-const until = (check) => vi.waitFor(check, { timeout: 10_000 });
-const gone = (pid) => until(() => expect(() => process.kill(pid, 0)).toThrow());
+const gone = (pid) => eventually(() => expect(() => process.kill(pid, 0)).toThrow());
 
 function withSessions(log, sessions = new Map()) {
   return async (request) => {
@@ -37,7 +37,7 @@ describe('over stdio', () => {
     const server = await connected(shopProcess);
     const pid = Number(await output(server, 'pid'));
     const hanging = reply(server, 'hang');
-    await until(async () => expect(await output(server, 'log')).toBe('hang'));
+    await eventually(async () => expect(await output(server, 'log')).toBe('hang'));
     process.kill(pid, 'SIGKILL');
     expect((await hanging).response.error).toContain('may or may not have taken effect');
     const pids = await Promise.all([output(server, 'pid'), output(server, 'pid')]);
@@ -48,7 +48,7 @@ describe('over stdio', () => {
   test('a timeout cancels the call on the server', async () => {
     const server = await connected({ ...shopProcess, settings: { hang: { timeoutMs: 200 } } });
     expect((await reply(server, 'hang')).response.error).toContain('200 ms');
-    await until(async () => expect(await output(server, 'log')).toBe('hang,cancelled'));
+    await eventually(async () => expect(await output(server, 'log')).toBe('hang,cancelled'));
   });
 
   test('close ends the process, and no call starts another', async () => {
@@ -82,7 +82,7 @@ describe.each([
     expect(await output(server, 'note', { text: 'a' })).toBe('"a"');
     await stop();
     // Any real restart gives the client time to see its idle sockets close.
-    await until(() => expect(new Set(sockets.map(({ closed }) => closed))).toEqual(new Set([true])));
+    await eventually(() => expect(new Set(sockets.map(({ closed }) => closed))).toEqual(new Set([true])));
     await listening(handler(log), port);
     expect(await output(server, 'note', { text: 'b' })).toBe('"b"');
     expect(log).toEqual(['note', 'note']);
@@ -93,7 +93,7 @@ describe.each([
     const { url, port, stop } = await listening(handler(log));
     const server = await connected({ url });
     const hanging = reply(server, 'hang');
-    await until(() => expect(log).toEqual(['hang']));
+    await eventually(() => expect(log).toEqual(['hang']));
     await stop();
     expect((await hanging).response.error).toContain('may or may not have taken effect');
     expect((await reply(server, 'pid')).response).toHaveProperty('error');
@@ -108,10 +108,10 @@ describe.each([
     const server = await connected({ url: (await listening(handler(log))).url });
     const controller = new AbortController();
     const hanging = reply(server, 'hang', {}, { signal: controller.signal });
-    await until(() => expect(log).toEqual(['hang']));
+    await eventually(() => expect(log).toEqual(['hang']));
     controller.abort();
     await expect(hanging).rejects.toMatchObject({ code: 'cancelled' });
-    await until(() => expect(log).toEqual(['hang', 'cancelled']));
+    await eventually(() => expect(log).toEqual(['hang', 'cancelled']));
   });
 });
 
@@ -174,5 +174,5 @@ test('a call to a server without sessions that is down, or refuses the key, is k
   status = 401;
   expect((await reply(server, 'pid')).response.error).toContain('401, so the call was not made');
   await stop();
-  await until(async () => expect((await reply(server, 'pid')).response.error).toContain('call was not made'));
+  await eventually(async () => expect((await reply(server, 'pid')).response.error).toContain('call was not made'));
 });
