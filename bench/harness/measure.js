@@ -5,11 +5,27 @@ import { databaseFor } from './databases.js';
 import { ENV } from './setup.js';
 
 /** `rewarmMs` is for a process that has warmed up on the same task at another size. */
-export const FULL = { warmMs: 3000, rewarmMs: 500, rounds: 9, sliceMs: 80, budgetMs: 2000 };
-export const QUICK = { warmMs: 400, rewarmMs: 100, rounds: 3, sliceMs: 50, budgetMs: 300 };
+export const FULL = { passes: 5, warmMs: 3000, rewarmMs: 500, rounds: 9, sliceMs: 80, budgetMs: 2000 };
+export const QUICK = { passes: 1, warmMs: 400, rewarmMs: 100, rounds: 3, sliceMs: 50, budgetMs: 300 };
 
 /** Measures rows that share processes, and gives each row's cells by toolkit: `{ samples }`, `{ slow }` or `{ error }`. */
 export async function measure(rows, settings) {
+  const results = await pass(rows, settings);
+  // V8 settles at a speed for the life of a process, so a row with a target of its own is measured in several.
+  const passes = rows.some((row) => row.target) && !settings.profile ? settings.passes : 1;
+  for (let done = 1; done < passes; done++) {
+    for (const [at, { cells }] of (await pass(rows, settings)).entries()) {
+      const pooled = results[at].cells;
+      for (const [name, cell] of Object.entries(cells)) {
+        if (cell.samples) pooled[name].samples?.push(...cell.samples);
+        else pooled[name] = cell;
+      }
+    }
+  }
+  return results;
+}
+
+async function pass(rows, settings) {
   const contenders = new Map();
   const results = [];
 
