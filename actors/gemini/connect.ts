@@ -1,14 +1,12 @@
 import type { Models } from '@google/genai';
 import { AgentError, missing } from '../../core/error.ts';
-import { fetchEvents } from './events.ts';
+import { fetchGemini } from './fetch.ts';
 import type { GeminiOptions } from './options.ts';
 
 export interface Connection {
   models: Models;
   /** Only for keeping it out of errors. */
   key?: string;
-  /** Absent for a user's client, whose own `fetch` has to stay in use. */
-  streamFetch?: typeof fetch;
 }
 
 /** Makes the SDK's client, passing every setting that the SDK would otherwise take from the environment. */
@@ -25,9 +23,13 @@ export async function connect({ client, apiKey, baseUrl, vertex }: GeminiOptions
     project: vertex?.project,
     location: vertex?.location,
     apiKey: key,
-    httpOptions: { baseUrl: baseUrl?.trim() || undefined, apiVersion: vertex ? 'v1beta1' : 'v1beta' },
+    httpOptions: {
+      baseUrl: baseUrl?.trim() || undefined,
+      apiVersion: vertex ? 'v1beta1' : 'v1beta',
+      fetch: fetchGemini,
+    },
   });
-  return { models, key, streamFetch: fetchEvents };
+  return { models, key };
 }
 
 /** Given no key, the SDK would go looking for Google's default credentials. */

@@ -1,9 +1,8 @@
 /**
- * `fetch` for a stream of events. Gemini writes a mid-stream error as bare JSON, which the SDK drops or misreports
- * depending on how the bytes arrive, so events are handed on whole and framed as `data:`.
+ * Gemini writes a mid-stream error as bare JSON, which the SDK drops or misreports depending on how the bytes arrive,
+ * so events are handed on whole and framed as `data:`.
  */
-export const fetchEvents: typeof fetch = async (url, init) => {
-  const response = await fetch(url, init);
+export function frameEvents(response: Response): Response {
   if (!response.ok || !response.body) return response;
 
   const decoder = new TextDecoder();
@@ -33,4 +32,4 @@ export const fetchEvents: typeof fetch = async (url, init) => {
     cancel: (reason) => reader.cancel(reason),
   });
   return new Response(framed, response);
-};
+}

@@ -40,7 +40,7 @@ export function gemini(id: string, options: GeminiOptions = {}): Model {
       connecting = undefined;
       throw error;
     });
-    const { models, key, streamFetch } = await connecting;
+    const { models, key } = await connecting;
     signal.throwIfAborted();
 
     // The SDK leaves a listener on the signal it is given, and an abandoned stream open, so it gets its own.
@@ -50,7 +50,6 @@ export function gemini(id: string, options: GeminiOptions = {}): Model {
     parameters.config.abortSignal = attempt.signal;
     try {
       if (!onText) return await readReply([await models.generateContent(parameters)]);
-      parameters.config.httpOptions = { fetch: streamFetch, ...parameters.config.httpOptions };
       return await readReply(await models.generateContentStream(parameters), onText);
     } catch (thrown) {
       abort();

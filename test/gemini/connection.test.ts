@@ -1,7 +1,7 @@
 import { inspect } from 'node:util';
-import { expect, test, vi } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { gemini } from '../../actors/gemini/index.ts';
-import { ask, onBothSdks, serve, streaming } from './setup.ts';
+import { ask, modes, onBothSdks, serve, streaming } from './setup.ts';
 
 onBothSdks((sdk, major) => {
   test('the environment switches neither the backend nor the API version', async () => {
@@ -53,6 +53,27 @@ onBothSdks((sdk, major) => {
       expect(error.message).toMatch(/Bad key \[key\].*GEMINI_API_KEY/);
       expect(inspect([model, error], { depth: null, showHidden: true }) + JSON.stringify(model)).not.toContain(apiKey);
     }
+  });
+
+  test.each(modes)('a redirect is not followed with the key, %s', async (_, call) => {
+    const elsewhere = await serve(['Fine.']);
+    const server = await serve(({ url }) => ({
+      raw: (response) => response.writeHead(307, { location: elsewhere.options.baseUrl + url }).end(),
+    }));
+    const error = await ask(gemini('m', server.options), {}, call).catch((thrown) => thrown);
+    expect(elsewhere.requests).toEqual([]);
+    expect(error).toMatchObject({ code: 'model_error', retryable: false, message: expect.stringMatching(/redirect/) });
+  });
+
+  test.each(modes)("Node's own timeouts do not cut a slow reply, %s", async (_, call) => {
+    const server = await serve(() => 'Fine.');
+    const model = gemini('m', server.options);
+    // Node makes its dispatcher at the first request.
+    await ask(model);
+    const dispatch = vi.spyOn(globalThis[Symbol.for('undici.globalDispatcher.1')], 'dispatch');
+    onTestFinished(() => dispatch.mockRestore());
+    await ask(model, {}, call);
+    expect(dispatch.mock.calls.map(([options]) => options)).toMatchObject([{ headersTimeout: 0, bodyTimeout: 0 }]);
   });
 
   test('Vertex AI is used when it is chosen', async () => {
