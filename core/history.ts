@@ -1,9 +1,14 @@
 import { AgentError } from './error.ts';
-import { frozenJson, isRecord } from './json.ts';
+import { frozenJson, isRecord, type JsonRules } from './json.ts';
 import { MAX } from './limits.ts';
 import type { Message, Part, UserMessage } from './message.ts';
 
-const MESSAGE = { what: 'The message', code: 'invalid_input', maxSize: MAX.messageSize } as const;
+const MESSAGE: JsonRules = {
+  what: 'The message',
+  code: 'invalid_input',
+  maxSize: MAX.messageSize,
+  isBase64: (path) => path.at(-1) === 'data' && path.at(-2) === 'inlineData',
+};
 
 /** The frozen parts of what a user sent. Refuses what a provider would refuse, or would take for the model's own. */
 export function userParts(message: UserMessage): readonly Part[] {

@@ -9,6 +9,8 @@ export interface JsonRules {
   convert?: boolean;
   maxSize?: number;
   maxDepth?: number;
+  /** Tells the strings that hold base64, which are not searched for escapes to count. */
+  isBase64?(path: readonly (string | number)[]): boolean;
   /** Gives what to put in the place of a value, or nothing to copy it. */
   standIn?(value: unknown, path: readonly (string | number)[]): unknown;
 }
@@ -99,7 +101,8 @@ function copy(value: unknown, walk: Walk): unknown {
 
 /** Counts a key or a simple value, and the colon or comma after it. */
 function count(value: unknown, walk: Walk): void {
-  if (walk.isExact) spend(JSON.stringify(value).length + 1, walk);
+  if (typeof value === 'string' && walk.rules.isBase64?.(walk.path)) spend(value.length + 3, walk);
+  else if (walk.isExact) spend(JSON.stringify(value).length + 1, walk);
   else if (typeof value === 'string') spend(value.length + 3, walk, value.length * 5);
   else spend(2, walk, 24);
 }

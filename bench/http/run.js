@@ -11,27 +11,25 @@ const ROWS = [
   { name: '1,000 chunks at once', chunks: 1000, requests: 5 },
   { name: '1,000 chunks, a tick apart', chunks: 1000, spaced: true, requests: 5 },
   { name: 'After 200 messages', chunks: 1, earlier: 200, requests: 10 },
-  { name: 'After three 3 MB photos', chunks: 1, earlier: 6, photoBytes: 3_000_000, requests: 2 },
+  { name: 'After three 3 MB photos', chunks: 1, earlier: 6, photoBytes: 3_000_000, requests: 4 },
+  { name: 'With three 2 MB photos', chunks: 1, newPhotos: 3, photoBytes: 2_000_000, requests: 4 },
 ];
 
-/** The earlier messages of a row, as the client sends them and as agentchart's runner is given them. */
-function conversation({ earlier = 0, photoBytes = 0 }) {
+/** A row's earlier messages, as the client sends them and as agentchart's runner is given them, and its new parts. */
+function conversation({ earlier = 0, newPhotos = 0, photoBytes = 0 }) {
   const text = 'An earlier message of an ordinary length. '.repeat(5);
   const data = Buffer.alloc(photoBytes, 7).toString('base64');
+  const file = { type: 'file', mediaType: 'image/png', url: `data:image/png;base64,${data}` };
   const sent = [];
   const asked = [];
   for (let at = 0; at < earlier; at++) {
     const photos = photoBytes && at % 2 === 0 ? [data] : [];
-    const files = photos.map((data) => ({
-      type: 'file',
-      mediaType: 'image/png',
-      url: `data:image/png;base64,${data}`,
-    }));
+    const files = photos.map(() => file);
     sent.push({ id: `m${at}`, role: at % 2 ? 'assistant' : 'user', parts: [...files, { type: 'text', text }] });
     const uploads = photos.map((data) => ({ inlineData: { mimeType: 'image/png', data } }));
     if (at % 2 === 0) asked.push({ messageId: `m${at}`, parts: [...uploads, { text }], reply: text });
   }
-  return { asked, sent };
+  return { asked, sent, parts: [...Array(newPhotos).fill(file), { type: 'text', text: 'Hello' }] };
 }
 
 /** Gives the milliseconds until the first byte of the body, the first text and the end. */
@@ -65,10 +63,10 @@ const median = (values) => Number(values.toSorted((a, b) => a - b)[values.length
 const servers = [await started('agentchart'), await started('ai')];
 console.log(`Median milliseconds for one request, on Node ${process.versions.node}. CPU is the server's.`);
 for (const row of ROWS.filter(({ name }) => name.includes(process.argv[2] ?? ''))) {
-  const { asked, sent } = conversation(row);
+  const { asked, sent, parts } = conversation(row);
   // Where there are earlier messages, all requests go to the thread that has them.
   const bodies = Array.from({ length: row.requests }, (_, at) => {
-    const messages = [...sent, { id: `new-${at}`, role: 'user', parts: [{ type: 'text', text: 'Hello' }] }];
+    const messages = [...sent, { id: `new-${at}`, role: 'user', parts }];
     return Buffer.from(JSON.stringify({ id: `thread-${asked.length ? 0 : at}`, messages, trigger: 'submit-message' }));
   });
   const samples = servers.map(() => ({ byte: [], text: [], end: [], cpu: [] }));

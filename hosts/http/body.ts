@@ -21,6 +21,11 @@ export interface Body {
   endsWithUser: boolean;
 }
 
+/** Some runtimes deliver a body in one chunk, so it is cut into pieces of at most this size. */
+const PIECE_BYTES = 64 * 1024;
+/** A piece this long with no quote in it is taken to be part of a file. */
+const FILE_BYTES = 8 * 1024;
+
 type BodyLimits = Pick<HandlerSettings, 'maxBodyBytes' | 'maxMessageBytes'>;
 
 /** Takes a part of the body, with about the length of its JSON. */
@@ -53,16 +58,15 @@ export async function readBody(request: Request, wanted: readonly string[], limi
     },
   };
 
-  // JSON.parse is several times faster than the streaming parser, so that is used only once the body is over the limit.
+  // JSON.parse is the faster for text. The streaming parser takes over when the body passes the limit, or shows a file.
   const held: string[] = [];
   let size = 0;
   let parse: ReturnType<typeof streamingParser> | undefined;
   for await (const text of textIn(request, limits.maxBodyBytes)) {
     held.push(text);
     size += text.length;
-    if (size <= limit) continue;
-    parse ??= streamingParser(wanted, limit, keep);
-    for (const piece of held.splice(0)) parse(piece);
+    if (size > limit || (text.length > FILE_BYTES && isPlain(text))) parse ??= streamingParser(wanted, limit, keep);
+    if (parse) for (const piece of held.splice(0)) parse(piece);
   }
   if (parse) parse(none);
   else parseWhole(held.join(''), wanted, keep);
@@ -90,7 +94,8 @@ async function* textIn({ headers, body }: Request, maxBytes: number): AsyncGener
     if (!value) break;
     size += value.byteLength;
     demandFit(size);
-    yield decoder.decode(value, { stream: true });
+    for (let at = 0; at < value.byteLength; at += PIECE_BYTES)
+      yield decoder.decode(value.subarray(at, at + PIECE_BYTES), { stream: true });
   }
 }
 
@@ -105,6 +110,8 @@ function parseWhole(text: string, wanted: readonly string[], keep: Keeper): void
 }
 
 const PARSER_OPTIONS = { packStrings: false, streamKeys: false, streamNumbers: false, maxPackedLength: MIB };
+/** Enough characters to complete an escape that the piece before has left open. */
+const START_OF_PIECE = /^.{0,16}/su;
 
 /** Gives a function that takes each piece of the text, and then `none`. */
 function streamingParser(wanted: readonly string[], limit: number, keep: Keeper): (text: string | typeof none) => void {
@@ -132,10 +139,25 @@ function streamingParser(wanted: readonly string[], limit: number, keep: Keeper)
     current = undefined;
   }
 
-  return (text) => {
+  function tokenise(text: string | typeof none): void {
     const tokens = asJson(() => parser(text));
     if (tokens !== none) for (const token of getManyValues(tokens)) take(token);
+  }
+
+  return (text) => {
+    if (text === none || !isPlain(text)) return tokenise(text);
+    // Inside a string, plain text needs no parsing. Nearly all of a photo is plain, and the parser is slow on it.
+    const [start = ''] = START_OF_PIECE.exec(text) ?? [];
+    const rest = text.slice(start.length);
+    tokenise(start);
+    if (rest && current?.isInString) current.addText(rest);
+    else tokenise(rest);
   };
+}
+
+/** Whether the text has nothing that could end a string or start an escape. */
+function isPlain(text: string): boolean {
+  return !text.includes('"') && !text.includes('\\');
 }
 
 function asJson<T>(parse: () => T): T {

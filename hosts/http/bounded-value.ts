@@ -4,13 +4,15 @@ import type { Token } from 'stream-json/core/parser.js';
 /** The fields that still have to be known of a message that is too large to keep. */
 const LABELS = ['id', 'role'];
 const MAX_LABEL_LENGTH = 1000;
-/** A photo arrives in thousands of small pieces, which would cost much time in garbage collection if they were kept. */
+/** The parser gives each escape in a string as a piece of its own. Keeping millions of them would take much memory. */
 const PIECES_PER_JOIN = 1024;
 
 /** Builds one JSON value from its tokens. Once it is over the limit, it keeps only its `id` and `role`. */
 export class BoundedValue {
   /** About the length of its JSON so far. */
   size = 0;
+  /** A string value has begun and not yet ended. */
+  isInString = false;
   readonly #limit: number;
   readonly #labels: Record<string, string> = {};
   #assembler: Assembler | undefined = new Assembler();
@@ -29,16 +31,17 @@ export class BoundedValue {
 
   /** Takes the next token, and tells whether the value is complete. */
   add(token: Token): boolean {
-    this.size += 'value' in token && typeof token.value === 'string' ? token.value.length : 1;
-    if (this.size > this.#limit) this.#assembler = undefined;
+    this.#count('value' in token && typeof token.value === 'string' ? token.value.length : 1);
     switch (token.name) {
       case 'startString':
+        this.isInString = true;
         this.#text = '';
         return false;
       case 'stringChunk':
         if (this.#pieces.push(token.value) === PIECES_PER_JOIN) this.#join();
         return false;
       case 'endString':
+        this.isInString = false;
         this.#join();
         if (this.#depth === 1 && LABELS.includes(this.#key)) this.#labels[this.#key] = this.#text;
         this.#assembler?.stringValue(this.#text);
@@ -58,8 +61,19 @@ export class BoundedValue {
     return this.#depth === 0;
   }
 
-  #join(): void {
-    if (this.#assembler || this.#text.length < MAX_LABEL_LENGTH) this.#text += this.#pieces.join('');
+  /** Adds a long piece to the open string. It is not copied unless the string is read. */
+  addText(text: string): void {
+    this.#count(text.length);
+    this.#join(text);
+  }
+
+  #count(characters: number): void {
+    this.size += characters;
+    if (this.size > this.#limit) this.#assembler = undefined;
+  }
+
+  #join(rest = ''): void {
+    if (this.#assembler || this.#text.length < MAX_LABEL_LENGTH) this.#text += this.#pieces.join('') + rest;
     this.#pieces.length = 0;
   }
 }

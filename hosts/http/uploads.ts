@@ -49,10 +49,13 @@ function uploadPart(upload: Upload, accepted: readonly string[], find: FindUploa
   return { inlineData: { mimeType, data }, ...(filename && { filename }) };
 }
 
-/** Some tools wrap base64 in lines, or leave out its padding. */
+/** Some tools wrap base64 in lines, or leave out its padding. Base64 that has neither fault is not copied. */
 function cleanBase64(given: string, what: string): string {
   try {
-    return Uint8Array.fromBase64(given).toBase64();
+    const bytes = Uint8Array.fromBase64(given);
+    const groups = Math.ceil(bytes.length / 3);
+    const isClean = given.length === 4 * groups && given.endsWith(bytes.subarray(3 * (groups - 1)).toBase64());
+    return isClean ? given : bytes.toBase64();
   } catch {
     throw new Refusal(400, 'invalid_input', `${what} is not valid base64.`);
   }

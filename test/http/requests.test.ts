@@ -108,7 +108,7 @@ test('a body that is nested very deeply is refused, whatever its size', async ()
     const response = await direct(body('NESTED').replace('"NESTED"', '['.repeat(depth) + ']'.repeat(depth)));
     return [response.status, (await response.json()).message];
   };
-  expect(await send(100_000)).toEqual([400, expect.stringMatching(/does not fit/)]);
+  expect(await send(2000)).toEqual([400, expect.stringMatching(/does not fit/)]);
   expect(await send(1_000_000)).toEqual([400, expect.stringMatching(/nested too deeply/)]);
   expect(errors).toEqual([]);
 });

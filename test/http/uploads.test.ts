@@ -86,6 +86,27 @@ test('a message from the history can be edited with its link in it, but only by 
   ]);
 });
 
+test('a long string is read whole wherever a chunk ends: in plain text, an escape or an emoji', async () => {
+  const plain = 'A'.repeat(70);
+  const content = `${plain}\\u00e9${plain}\\ud83d${plain}${'😀'.repeat(30)}\\\\${plain}\\"${plain}`;
+  const text = `{"messages":[${' '.repeat(1001)}{"content":"${content}","${plain}":1,"role":"user"}]}`;
+  const bytes = new TextEncoder().encode(text);
+  for (let size = 1; size < 100; size++) {
+    const chunks = Array.from({ length: Math.ceil(bytes.length / size) }, (_, at) =>
+      bytes.subarray(at * size, (at + 1) * size),
+    );
+    const request = { headers: new Headers({ 'content-type': 'application/json' }), body: ReadableStream.from(chunks) };
+    const { asked } = await readBody(request, [], { maxBodyBytes: 1e9, maxMessageBytes: 1000 });
+    expect(asked).toEqual({ message: JSON.parse(text).messages[0], isTooLarge: false });
+  }
+});
+
+test('base64 with line breaks in the place of its padding reaches the model clean', async () => {
+  const { client, model } = await listening();
+  await client().say([file('text/plain', 'aGVs\r\nbG8hIQ')]);
+  expect(model.requests[0].contents[0].parts[0].inlineData.data).toBe('aGVsbG8hIQ==');
+});
+
 test('a body, small or over the limit, is read as JSON.parse reads it, however it is cut into chunks', async () => {
   const message = fc.record({
     role: fc.constantFrom('user', 'assistant'),
