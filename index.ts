@@ -6,7 +6,15 @@ export { type Fallback, fallback } from './callbacks/fallback.ts';
 export { forgetResults } from './callbacks/forget-results.ts';
 export type { Callback, CallbackContext, Callbacks } from './callbacks/hooks.ts';
 export { redact } from './callbacks/redact.ts';
-export { type Facts, finishWhen, type Rule, type RuleOptions, rule, tokenBudget } from './callbacks/rule.ts';
+export {
+  type AnyToolCall,
+  type Facts,
+  finishWhen,
+  type Rule,
+  type RuleOptions,
+  rule,
+  tokenBudget,
+} from './callbacks/rule.ts';
 export { AgentError, type ErrorCode } from './core/error.ts';
 export type { StreamEvent, TurnEvent } from './core/event.ts';
 export type { FileRef, FileStore, Files, LoadedFile } from './core/files.ts';
@@ -19,9 +27,17 @@ export type { ReplyInput } from './core/reply.ts';
 export type { State } from './core/state.ts';
 export type { Deps, Register, Task } from './core/task.ts';
 export type { AnswerRecord, CallRecord, TurnRecord } from './core/turn-record.ts';
+export { agent } from './machines/agent/agent.ts';
 export type { AgentOptions } from './machines/agent/options.ts';
-export { agent, ask, decide, fanOut, loop, parallel, router, sequence, step } from './machines/builders.ts';
+export { ask } from './machines/ask.ts';
 export type { StepInput } from './machines/children.ts';
+export { decide } from './machines/decide.ts';
+export { fanOut } from './machines/fan-out.ts';
+export { loop } from './machines/loop.ts';
+export { parallel } from './machines/parallel.ts';
+export { router } from './machines/router.ts';
+export { sequence } from './machines/sequence.ts';
+export { step } from './machines/step.ts';
 export type { Flow } from './machines/types.ts';
 export { withCallbacks } from './machines/with-callbacks.ts';
 export { type StateFrom, type Typed, withState } from './machines/with-state.ts';

@@ -7,7 +7,7 @@ import type { State } from '../core/state.ts';
 import type { StateAccess } from '../core/state-access.ts';
 import type { Deps } from '../core/task.ts';
 import type { Fallback } from './fallback.ts';
-import type { Rule } from './rule.ts';
+import type { AnyToolCall, Rule } from './rule.ts';
 
 /** What every plain function in a callback list gets. Its writes land when it returns. */
 export interface CallbackContext<S = State> extends Pick<StateAccess<S>, 'set' | 'update' | 'add' | 'append'> {
@@ -35,16 +35,24 @@ interface TypedTool {
 }
 
 /** One member for each tool, so that testing `tool` narrows `args`. */
-type ToolFacts<T extends TypedTool, All extends TypedTool = T> = T extends unknown
+type ToolCall<T extends TypedTool, All extends TypedTool = T> = T extends unknown
   ? {
       tool: T['name'];
-      callId: string;
       /** As the model wrote them, and valid. */
       args: string extends T['name']
         ? Record<string, unknown>
         : ArgsOf<T> & { [K in Exclude<KeyOf<ArgsOf<All>>, keyof ArgsOf<T>>]?: unknown };
     }
   : never;
+
+type ToolFacts<T extends TypedTool> = ToolCall<T> & { callId: string };
+
+/** What a rule in hook `H` knows of the call. It is typed in the tool hooks, if the names of the tools are known. */
+type CallInRule<H extends Hook, T extends TypedTool> = string extends T['name']
+  ? AnyToolCall
+  : H extends 'beforeTool' | 'onToolError' | 'afterTool'
+    ? ToolCall<T>
+    : AnyToolCall;
 
 type ArgsOf<T extends TypedTool> = T extends { types?: { args: infer Args } }
   ? Args extends Record<string, never>
@@ -81,7 +89,7 @@ export type Callback<H extends Hook, S = State, T extends TypedTool = TypedTool>
 
 /** `Rules` collects the names of the rules, and never refuses one. */
 type HookEntry<H extends Hook, S, Rules extends string, T extends TypedTool> =
-  | (Rule<S> & { types?: { name: Rules | (string & {}) } })
+  | (Rule<S, string, CallInRule<H, T>> & { types?: { name: Rules | (string & {}) } })
   | Callback<H, S, T>
   | (H extends 'onModelError' ? Fallback : never);
 

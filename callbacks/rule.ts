@@ -6,7 +6,15 @@ import type { StateKey } from '../core/state-access.ts';
 import type { TextFilter } from './text-filter.ts';
 
 /** What a rule's condition may read. All of it comes from the machine's context. */
-export interface Facts<S = State> {
+export type Facts<S = State, Call = AnyToolCall> = TurnFacts<S> & Call;
+
+/** The call that a rule sees in the tool hooks. A rule that is written inside an agent gets the types of its tools. */
+export interface AnyToolCall {
+  tool?: string;
+  args?: Record<string, unknown>;
+}
+
+interface TurnFacts<S> {
   state: S;
   /** Every text part of this turn's message. */
   userText: string;
@@ -18,22 +26,19 @@ export interface Facts<S = State> {
   tokens: number;
   /** The reply, in `afterModel` and `afterAgent`. */
   text?: string;
-  /** In the tool hooks. */
-  tool?: string;
-  args?: Record<string, unknown>;
   /** In `afterTool`. */
   result?: unknown;
   /** In `onModelError` and `onToolError`. */
   error?: AgentError;
 }
 
-export interface RuleOptions<S = State, Name extends string = string> {
+export interface RuleOptions<S = State, Name extends string = string, Call = AnyToolCall> {
   /** The name of its guard in the chart, and in `result.endedBy`. */
   name: Name;
   /** Synchronous and pure. For anything else, put a plain function in the list. */
-  when: (facts: Facts<S>) => boolean;
+  when: (facts: Facts<S, Call>) => boolean;
   /** Without one, the answer is the latest tool result or reply. */
-  reply?: string | ((facts: Facts<S>) => string);
+  reply?: string | ((facts: Facts<S, Call>) => string);
   /** Default `agent`; for a rule that blocks, `run`. */
   ends?: Scope;
   /** Makes it a guardrail: the turn is `blocked`, left out of later requests, and its state writes are dropped. */
@@ -41,7 +46,7 @@ export interface RuleOptions<S = State, Name extends string = string> {
 }
 
 /** A named guard and what follows when it holds: an ending, or a rewritten reply. */
-export interface Rule<S = State, Name extends string = string> extends RuleOptions<S, Name> {
+export interface Rule<S = State, Name extends string = string, Call = AnyToolCall> extends RuleOptions<S, Name, Call> {
   readonly kind: 'rule';
   /** Never set. Types infer the name from here, since the functions beside a rule have a `name` too. */
   readonly types?: { name: Name };
@@ -57,8 +62,20 @@ export type Reaction<S = State, Name extends string = string> = Partial<
   Pick<RuleOptions<S, Name>, 'name' | 'reply' | 'ends'>
 >;
 
+/**
+ * The result of a signature of `rule` that nobody can call. TypeScript checks a nested generic call first, unless one of
+ * its signatures returns something callable. So this makes it check a rule after it has inferred the agent's tools.
+ */
+export interface CheckedLast<T> extends Rule {
+  (): T;
+}
+
+export function rule<T>(options: never, none: never): CheckedLast<T>;
 /** Ends with a fixed reply when a condition holds. */
-export function rule<S = State, Name extends string = string>(options: RuleOptions<S, Name>): Rule<S, NoInfer<Name>> {
+export function rule<S = State, Name extends string = string, Call = AnyToolCall>(
+  options: RuleOptions<S, Name, Call>,
+): Rule<S, NoInfer<Name>, Call>;
+export function rule(options: RuleOptions): Rule {
   const { name, when, reply, blocks, ends = blocks ? 'run' : 'agent' } = options;
   demand(typeof name === 'string' && name && !(name in {}), 'A rule needs a name, which its guard will have.');
   demandOptions(options, ['name', 'when', 'reply', 'ends', 'blocks'], `Rule "${name}"`);

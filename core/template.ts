@@ -5,7 +5,8 @@ import { type State, valueAt } from './state.ts';
 import type { Deps } from './task.ts';
 
 /** Text with `{key}` and `{key?}` placeholders for state, or a function that gives the text. */
-export type Template<S = State> = string | ((facts: { state: S; userText: string; deps: Deps }) => string);
+export type Template<S = State> = string | TemplateFunction<S>;
+export type TemplateFunction<S> = (facts: { state: S; userText: string; deps: Deps }) => string;
 
 const KEY = String.raw`(?:(?:app|user|temp):)?[\p{L}_][\p{L}\p{M}\p{N}_]*`;
 const SPACE = String.raw`[\t\p{Zs}]*`;

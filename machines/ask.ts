@@ -7,15 +7,22 @@ import { frozenJson } from '../core/json.ts';
 import type { Scope } from '../core/outcome.ts';
 import { jsonSchemaOf, parseNow, type Schema } from '../core/schema.ts';
 import type { State } from '../core/state.ts';
-import { compile, type Template } from '../core/template.ts';
+import { compile, type TemplateFunction } from '../core/template.ts';
+import type { CheckedTemplate } from '../core/template-keys.ts';
 import { demandWait } from '../tools/tool.ts';
 import { update } from './chart.ts';
 import { FINAL_STATES, type FlowContext } from './context.ts';
 import { createFlow, defineFlow, type FlowOptions } from './flow.ts';
 import type { Flow } from './types.ts';
 
-export interface AskOptions<Output = unknown, S = State> extends FlowOptions<S, Output> {
-  question: Template<S>;
+export interface AskOptions<
+  Output = unknown,
+  S = State,
+  Name extends string = string,
+  Rules extends string = string,
+  Text extends string = string,
+> extends FlowOptions<S, Output, Name, Rules> {
+  question: CheckedTemplate<Text, S> | TemplateFunction<S>;
   /** What the answer has to fit. Default: a string. */
   schema?: Schema<Output>;
   /** Who has to answer, if not the user. It is the name of an inbox in `runner.listPending`. */
@@ -26,8 +33,18 @@ export interface AskOptions<Output = unknown, S = State> extends FlowOptions<S, 
   onDeadline?: { value: NoInfer<Output> } | { reply: string; ends?: Scope };
 }
 
+/** The signature of `ask`, with state of type `S`. */
+export type AskBuilder<S = State> = <
+  Output = string,
+  Name extends string = string,
+  Rules extends string = never,
+  Text extends string = string,
+>(
+  options: AskOptions<Output, S, Name, Rules, Text>,
+) => Flow<Output, S, { kind: 'ask'; name: Name; rules: Rules; children: never }>;
+
 /** A step that pauses the run until someone answers a question. The answer is its output. */
-export function ask<Output = string>(options: AskOptions<Output>): Flow<Output> {
+export const ask: AskBuilder = (options) => {
   const definition = defineFlow('ask', options, ['question', 'schema', 'answeredBy', 'deadlineMs', 'onDeadline'], ask);
   const { name, schema = z.string(), answeredBy, deadlineMs, onDeadline } = options;
   demandWait(options, `"${name}"`);
@@ -50,7 +67,7 @@ export function ask<Output = string>(options: AskOptions<Output>): Flow<Output> 
     actors: { awaitInput: awaitInput({ question, schema, jsonSchema, answeredBy }) },
     delays: { deadline: () => deadlineMs ?? 0 },
   });
-}
+};
 
 /** The state that a passed deadline leads to, and the context with which it does. */
 function deadlinePath(

@@ -4,6 +4,7 @@ import { definitionsIn, nameOf } from '../core/definition.ts';
 import { AgentError, demand, demandCount } from '../core/error.ts';
 import { frozenJson } from '../core/json.ts';
 import { MAX } from '../core/limits.ts';
+import type { NameOf } from '../core/machine-types.ts';
 import { type State, valueAt } from '../core/state.ts';
 import type { StateKey } from '../core/state-access.ts';
 import { askedOf, placeFor } from '../turn/place.ts';
@@ -14,8 +15,12 @@ import { createFlow, defineFlow, type FlowOptions } from './flow.ts';
 import { merging } from './parallel.ts';
 import type { Flow, OutputOf } from './types.ts';
 
-export interface FanOutOptions<Each extends AnyStateMachine = AnyStateMachine, S = State>
-  extends FlowOptions<S, OutputOf<Each>[]> {
+export interface FanOutOptions<
+  Each extends AnyStateMachine = AnyStateMachine,
+  S = State,
+  Name extends string = string,
+  Rules extends string = string,
+> extends FlowOptions<S, OutputOf<Each>[], Name, Rules> {
   /** The state key that holds the list. */
   over: StateKey<S>;
   /** The state key under which each run sees its item. Default `item`. */
@@ -35,11 +40,20 @@ interface FanOutContext extends FlowContext {
   started: number;
 }
 
+/** The signature of `fanOut`, with state of type `S`. */
+export type FanOutBuilder<S = State> = <
+  Each extends AnyStateMachine,
+  Name extends string = string,
+  Rules extends string = never,
+>(
+  options: FanOutOptions<Each, S, Name, Rules>,
+) => Flow<OutputOf<Each>[], S, { kind: 'fanOut'; name: Name; rules: Rules; children: NameOf<Each> }>;
+
 /**
  * Runs a machine for each item of a list in state, as parallel branches. Its output is the list of their outputs, in
  * the order of the items; a run that ends with a fixed reply gives that text.
  */
-export function fanOut<Each extends AnyStateMachine>(options: FanOutOptions<Each>): Flow<OutputOf<Each>[]> {
+export const fanOut: FanOutBuilder = (options) => {
   const definition = defineFlow('fanOut', options, ['over', 'as', 'each', 'sees', 'concurrency', 'maxItems'], fanOut);
   const { name, over, as = 'item', each, sees = 'item', concurrency = 4, maxItems = MAX.fanOutItems } = options;
   demand(typeof over === 'string' && over, `"${name}" needs \`over\`, the state key of its list.`);
@@ -125,4 +139,4 @@ export function fanOut<Each extends AnyStateMachine>(options: FanOutOptions<Each
     actors,
   };
   return createFlow(definition, extended(chart, merging(freeName('merging', new Set([child])))));
-}
+};

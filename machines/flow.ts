@@ -24,10 +24,11 @@ import { machineOf, OWN_PLACE } from './flow-machine.ts';
 import { type HookPlan, type HookUse, hookChart, planHooks, rulesIn, withHookBefore } from './hooks.ts';
 import type { KeyFor } from './types.ts';
 
-/** What every agent and workflow takes. */
-export interface FlowOptions<S = State, Output = unknown> extends Callbacks<S, 'beforeAgent' | 'afterAgent'> {
+/** What every agent and workflow takes. A builder infers its `Name` and the names of its `Rules` from them. */
+export interface FlowOptions<S = State, Output = unknown, Name extends string = string, Rules extends string = string>
+  extends Callbacks<S, 'beforeAgent' | 'afterAgent', Rules> {
   /** Unique in a flow. It names the machine, and its state in a parent's chart. */
-  name: string;
+  name: Name;
   /** Shown in charts, and to a model that may route, transfer or delegate to it. */
   description?: string;
   /** The state key that its answer is written to. */

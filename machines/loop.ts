@@ -1,5 +1,6 @@
 import { callPure } from '../core/call-pure.ts';
 import { demand, demandCount } from '../core/error.ts';
+import type { NameOf } from '../core/machine-types.ts';
 import type { State } from '../core/state.ts';
 import { type Chart, freeName, type GuardArgs, onlyWith, update } from './chart.ts';
 import { childActions, childActors, childGuards, endLikeTheLast, goOnTo, oneAfterAnother } from './children.ts';
@@ -8,7 +9,12 @@ import { createFlow, defineFlow } from './flow.ts';
 import type { LastOutput, Machines, SequenceOptions } from './sequence.ts';
 import type { Flow } from './types.ts';
 
-export interface LoopOptions<Steps extends Machines = Machines, S = State> extends SequenceOptions<Steps, S> {
+export interface LoopOptions<
+  Steps extends Machines = Machines,
+  S = State,
+  Name extends string = string,
+  Rules extends string = string,
+> extends SequenceOptions<Steps, S, Name, Rules> {
   maxIterations: number;
   /** Checked after each round. `text` and `output` are the last step's; `iteration` counts from 1. */
   until?: (facts: { state: S; text: string; output: LastOutput<Steps> | undefined; iteration: number }) => boolean;
@@ -21,8 +27,17 @@ interface LoopContext extends FlowContext {
 /** Steps that finish at once never yield by themselves, and a loop of them could not be cancelled. */
 const ROUNDS_PER_YIELD = 100;
 
+/** The signature of `loop`, with state of type `S`. */
+export type LoopBuilder<S = State> = <
+  const Steps extends Machines,
+  Name extends string = string,
+  Rules extends string = never,
+>(
+  options: LoopOptions<Steps, S, Name, Rules>,
+) => Flow<LastOutput<Steps>, S, { kind: 'loop'; name: Name; rules: Rules; children: NameOf<Steps[number]> }>;
+
 /** Runs steps in order, again and again: until `until` holds, something ends the loop, or `maxIterations` are done. */
-export function loop<const Steps extends Machines>(options: LoopOptions<Steps>): Flow<LastOutput<Steps>> {
+export const loop: LoopBuilder = (options) => {
   const definition = defineFlow('loop', options, ['steps', 'maxIterations', 'until'], loop);
   const { name, maxIterations, until } = options;
   demandCount(maxIterations, `maxIterations of loop "${name}"`);
@@ -72,4 +87,4 @@ export function loop<const Steps extends Machines>(options: LoopOptions<Steps>):
   };
   const used = onlyWith(chart, { until, dueToYield: maxIterations > ROUNDS_PER_YIELD });
   return createFlow<LoopContext>(definition, used, { context: () => ({ iteration: 1 }) });
-}
+};

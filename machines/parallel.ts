@@ -1,4 +1,5 @@
 import { joinBranches } from '../actors/run-step.ts';
+import type { NameOf } from '../core/machine-types.ts';
 import type { State } from '../core/state.ts';
 import { askedOf, placeFor } from '../turn/place.ts';
 import { type Chart, extended, freeName, type GuardArgs, update } from './chart.ts';
@@ -8,8 +9,12 @@ import { createFlow, defineFlow, type FlowOptions } from './flow.ts';
 import type { LastOutput, Machines } from './sequence.ts';
 import type { Flow } from './types.ts';
 
-export interface ParallelOptions<Branches extends Machines = Machines, S = State>
-  extends FlowOptions<S, LastOutput<Branches>> {
+export interface ParallelOptions<
+  Branches extends Machines = Machines,
+  S = State,
+  Name extends string = string,
+  Rules extends string = string,
+> extends FlowOptions<S, LastOutput<Branches>, Name, Rules> {
   branches: Branches;
 }
 
@@ -31,13 +36,20 @@ export function merging(src: string): Partial<Chart> {
   };
 }
 
+/** The signature of `parallel`, with state of type `S`. */
+export type ParallelBuilder<S = State> = <
+  const Branches extends Machines,
+  Name extends string = string,
+  Rules extends string = never,
+>(
+  options: ParallelOptions<Branches, S, Name, Rules>,
+) => Flow<LastOutput<Branches>, S, { kind: 'parallel'; name: Name; rules: Rules; children: NameOf<Branches[number]> }>;
+
 /**
  * Runs branches at the same time. They do not see each other; the step after sees them all, in declared order. Its
  * answer is the last branch's. An ending that reaches it cancels the other branches.
  */
-export function parallel<const Branches extends Machines>(
-  options: ParallelOptions<Branches>,
-): Flow<LastOutput<Branches>> {
+export const parallel: ParallelBuilder = (options) => {
   const definition = defineFlow('parallel', options, ['branches'], parallel);
   const branches = childActors(options.name, 'branches', options.branches);
   const names = Object.keys(branches);
@@ -77,4 +89,4 @@ export function parallel<const Branches extends Machines>(
     actors: branches,
   };
   return createFlow(definition, extended(chart, merging(freeName('merging', new Set(names)))));
-}
+};

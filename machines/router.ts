@@ -2,12 +2,14 @@ import type { AnyStateMachine } from 'xstate';
 import * as z from 'zod';
 import type { Facts } from '../callbacks/rule.ts';
 import { callPure } from '../core/call-pure.ts';
-import { type Definition, nameOf } from '../core/definition.ts';
+import { nameOf } from '../core/definition.ts';
 import { AgentError, demand, listed } from '../core/error.ts';
 import { isRecord } from '../core/json.ts';
+import type { NameOf } from '../core/machine-types.ts';
 import type { Model } from '../core/model.ts';
 import type { State } from '../core/state.ts';
-import { compile, type Template } from '../core/template.ts';
+import { compile, type Template, type TemplateFunction } from '../core/template.ts';
+import type { CheckedTemplate } from '../core/template-keys.ts';
 import { askedOf } from '../turn/place.ts';
 import { agent } from './agent/agent.ts';
 import { type Chart, extended, freeName, type GuardArgs, mapValues, update } from './chart.ts';
@@ -18,7 +20,13 @@ import type { Flow, OutputOf } from './types.ts';
 
 export type Routes = Readonly<Record<string, AnyStateMachine>>;
 
-export type RouterOptions<R extends Routes = Routes, S = State> = FlowOptions<S, OutputOf<R[keyof R]>> & {
+export type RouterOptions<
+  R extends Routes = Routes,
+  S = State,
+  Name extends string = string,
+  Rules extends string = string,
+  Text extends string = string,
+> = FlowOptions<S, OutputOf<R[keyof R]>, Name, Rules> & {
   routes: R;
 } & (
     | {
@@ -26,15 +34,33 @@ export type RouterOptions<R extends Routes = Routes, S = State> = FlowOptions<S,
         route: (facts: Pick<Facts<S>, 'state' | 'userText' | 'message'>) => NoInfer<keyof R & string>;
         model?: never;
       }
-    | { /** Chooses by the routes' names and descriptions. */ model: Model; instruction?: Template<S>; route?: never }
+    | {
+        /** Chooses by the routes' names and descriptions. */ model: Model;
+        instruction?: CheckedTemplate<Text, S> | TemplateFunction<S>;
+        route?: never;
+      }
   );
 
 interface RouterContext extends FlowContext {
   route?: unknown;
 }
 
+/** The signature of `router`, with state of type `S`. */
+export type RouterBuilder<S = State> = <
+  const R extends Routes,
+  Name extends string = string,
+  Rules extends string = never,
+  Text extends string = string,
+>(
+  options: RouterOptions<R, S, Name, Rules, Text>,
+) => Flow<
+  OutputOf<R[keyof R]>,
+  S,
+  { kind: 'router'; name: Name; rules: Rules; children: NameOf<R[keyof R]>; routes: keyof R & string }
+>;
+
 /** Runs one of several machines, chosen by a function or by a model. */
-export function router<const R extends Routes>(options: RouterOptions<R>): Flow<OutputOf<R[keyof R]>> {
+export const router: RouterBuilder = (options) => {
   const definition = defineFlow('router', options, ['routes', 'route', 'model', 'instruction'], router);
   const { name, routes, route, model } = options;
   demand(isRecord(routes), `Router "${name}" needs \`routes\`, an object of machines.`);
@@ -79,13 +105,16 @@ export function router<const R extends Routes>(options: RouterOptions<R>): Flow<
     },
     actors: machines,
   };
-  return createFlow(definition, model ? withChooser(chart, definition, model) : chart);
-}
+  return createFlow(definition, options.model ? withChooser(chart, definition.origin, options) : chart);
+};
 
 /** A chart that first lets a model choose. It does so as an agent of its own, so that retries, repair and the budget apply. */
-function withChooser(chart: Chart, { name, origin, options: given }: Definition, model: Model): Chart {
-  const options = given as AnyOptions & { routes: Routes; instruction?: Template };
-  const { routes, instruction = '' } = options;
+function withChooser(
+  chart: Chart,
+  origin: object,
+  options: AnyOptions & { routes: Routes; model: Model; instruction?: Template },
+): Chart {
+  const { name, model, routes, instruction = '' } = options;
   const own = compile(instruction, `The instruction of "${name}"`);
   const choices = Object.entries(routes).map(
     ([key, { config }]) => `- ${key}${config.description ? `: ${config.description}` : ''}`,

@@ -6,7 +6,8 @@ import { FINAL_STATES } from './context.ts';
 import { createFlow, defineFlow, type FlowOptions } from './flow.ts';
 import type { Flow } from './types.ts';
 
-export interface StepOptions<Output = unknown, S = State> extends FlowOptions<S, Output> {
+export interface StepOptions<Output = unknown, S = State, Name extends string = string, Rules extends string = string>
+  extends FlowOptions<S, Output, Name, Rules> {
   /** What it returns is its answer, as JSON. If it throws, the run fails and its writes are dropped. */
   run: (context: StepContext<S>) => Output | Promise<Output>;
   /** Running it twice is harmless, so after a crash it runs again without asking. */
@@ -15,8 +16,13 @@ export interface StepOptions<Output = unknown, S = State> extends FlowOptions<S,
   timeoutMs?: number;
 }
 
+/** The signature of `step`, with state of type `S`. */
+export type StepBuilder<S = State> = <Output, Name extends string = string, Rules extends string = never>(
+  options: StepOptions<Output, S, Name, Rules>,
+) => Flow<Output, S, { kind: 'step'; name: Name; rules: Rules; children: never }>;
+
 /** A plain function as a step of a workflow. It makes no model call. */
-export function step<Output>(options: StepOptions<Output>): Flow<Output> {
+export const step: StepBuilder = (options) => {
   const definition = defineFlow('step', options, ['run', 'idempotent', 'timeoutMs'], step);
   demand(typeof options.run === 'function', `Step "${options.name}" needs a \`run\` function.`);
   demandTimeout(options.timeoutMs, `Step "${options.name}"`);
@@ -37,4 +43,4 @@ export function step<Output>(options: StepOptions<Output>): Flow<Output> {
     },
     actors: { run: runStep({ ...options, stateShape: definition.stateShape }) },
   });
-}
+};

@@ -54,12 +54,13 @@ export interface Stub<Input, Output> extends AnyActorLogic {
   ) => { status: 'done'; output: Output } | { status: 'active' | 'error' | 'stopped' };
 }
 
-/** The actors that `provide` can replace. */
+/** The actors of a flow, each with what `provide` takes in its place. Nothing can replace the wait of an `ask`. */
 type ActorOf<N extends Names, Output, S> =
   | Actor<N['children'], AnyStateMachine | Stub<StepInput<S>, unknown>>
   | Actor<N['kind'] extends 'router' ? `${N['name']}_chooser` : never, AnyActorLogic>
   | Actor<N['kind'] extends 'agent' | 'decide' ? ModelActor : never, Stub<ModelRequest, ReplyInput>>
   | Actor<N['kind'] extends 'step' ? 'run' : never, Stub<StepContext<S>, Output>>
+  | Actor<N['kind'] extends 'ask' ? 'awaitInput' : never, never>
   | ToolActor<N['tools']>;
 
 type ModelActor = 'callModel' | 'summarise' | `callModel ${number}`;

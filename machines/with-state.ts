@@ -1,11 +1,27 @@
 import type * as z from 'zod';
-import { finishWhen, type Reaction, type Rule, type RuleOptions, rule } from '../callbacks/rule.ts';
+import {
+  type AnyToolCall,
+  type CheckedLast,
+  finishWhen,
+  type Reaction,
+  type Rule,
+  type RuleOptions,
+  rule,
+} from '../callbacks/rule.ts';
 import { demand, listed } from '../core/error.ts';
 import { isRecord } from '../core/json.ts';
 import type { StateKey, StateShape } from '../core/state-access.ts';
 import { type ToolBuilder, type ToolOptions, tool } from '../tools/tool.ts';
-import { agent, ask, type Builders, decide, fanOut, loop, parallel, router, sequence, step } from './builders.ts';
+import { type AgentBuilder, agent } from './agent/agent.ts';
+import { type AskBuilder, ask } from './ask.ts';
+import { type DecideBuilder, decide } from './decide.ts';
+import { type FanOutBuilder, fanOut } from './fan-out.ts';
 import { INTERNAL } from './flow.ts';
+import { type LoopBuilder, loop } from './loop.ts';
+import { type ParallelBuilder, parallel } from './parallel.ts';
+import { type RouterBuilder, router } from './router.ts';
+import { type SequenceBuilder, sequence } from './sequence.ts';
+import { type StepBuilder, step } from './step.ts';
 import type { Flow } from './types.ts';
 
 /** The state that a schema describes. A key is always there if it has a default; otherwise not until it is written. */
@@ -16,9 +32,19 @@ export type StateFrom<Schema extends z.ZodObject> = {
 };
 
 /** The builders, with state of type `S`. */
-export interface Typed<S> extends Builders<S> {
+export interface Typed<S> {
+  agent: AgentBuilder<S>;
+  sequence: SequenceBuilder<S>;
+  loop: LoopBuilder<S>;
+  parallel: ParallelBuilder<S>;
+  fanOut: FanOutBuilder<S>;
+  router: RouterBuilder<S>;
+  step: StepBuilder<S>;
+  ask: AskBuilder<S>;
+  decide: DecideBuilder<S>;
   tool: ToolBuilder<S>;
-  rule<Name extends string>(options: RuleOptions<S, Name>): Rule<S, NoInfer<Name>>;
+  rule<T>(options: never, none: never): CheckedLast<T>;
+  rule<Name extends string, Call = AnyToolCall>(options: RuleOptions<S, Name, Call>): Rule<S, NoInfer<Name>, Call>;
   finishWhen<Key extends StateKey<S>, Name extends string = `finishWhen ${Key}`>(
     key: Key,
     reaction?: Reaction<S, Name>,

@@ -12,14 +12,17 @@ import type { Definition } from '../../core/definition.ts';
 import { demand, demandCount } from '../../core/error.ts';
 import { frozenJson } from '../../core/json.ts';
 import { DEFAULT_TIMEOUT_MS } from '../../core/limits.ts';
+import type { NameOf } from '../../core/machine-types.ts';
 import type { ToolDeclaration } from '../../core/model.ts';
 import { jsonSchemaOf } from '../../core/schema.ts';
+import type { State } from '../../core/state.ts';
 import { compile } from '../../core/template.ts';
-import type { Tool } from '../../tools/tool.ts';
+import type { CallOf, Tool } from '../../tools/tool.ts';
 import type { HistoryWindow } from '../../turn/model-history.ts';
 import type { Place } from '../../turn/place.ts';
 import { type Chart, extended, onlyWith } from '../chart.ts';
 import { type AnyOptions, createFlow, defineFlow, INTERNAL } from '../flow.ts';
+import type { Machines } from '../sequence.ts';
 import type { Flow } from '../types.ts';
 import { withApproval } from './approval.ts';
 import { type AgentContext, agentChart } from './chart.ts';
@@ -37,11 +40,27 @@ import {
 import { hasToolHooks, toolCall } from './tool-call.ts';
 import { familyOf, withTransfers } from './transfers.ts';
 
+/** The signature of `agent`, with state of type `S`. */
+export type AgentBuilder<S = State> = <
+  Output = string,
+  Name extends string = string,
+  Rules extends string = never,
+  Text extends string = string,
+  Tools extends readonly Tool[] = readonly Tool[],
+  SubAgents extends Machines = [],
+>(
+  options: AgentOptions<Output, S, Name, Rules, Text, Tools, SubAgents>,
+) => Flow<
+  Output,
+  S,
+  { kind: 'agent'; name: Name; rules: Rules; children: NameOf<SubAgents[number]>; tools: CallOf<Tools[number]> }
+>;
+
 /** A model in a loop with its tools. Its chart is in `chart.ts`. */
-export function agent<Output = string>(options: AgentOptions<Output>): Flow<Output> {
+export const agent: AgentBuilder = (options) => {
   const known = [...MODEL_OPTIONS, 'tools', 'maxRounds', 'outputSchema', 'subAgents', 'transferTo'];
   return buildAgent(defineFlow('agent', options, known, agent), options as AgentOptions<unknown>);
-}
+};
 
 /** What makes an agent a `decide`. */
 interface Deciding {
@@ -175,7 +194,10 @@ function requestSettingsOf(
   choices: RequestSettings['offer'],
 ): RequestSettings {
   const { name, instruction, outputSchema: schema, history } = options;
-  const config = frozenJson(options.config, { what: `The config of "${name}"`, code: 'invalid_definition' });
+  const config = frozenJson(options.config && { ...options.config }, {
+    what: `The config of "${name}"`,
+    code: 'invalid_definition',
+  });
   const offered = ({ branch: { state }, turn: { userId, deps } }: Place): ToolDeclaration[] =>
     tools.flatMap((tool) => (isOffered(tool, { state, userId }, deps) ? tool.declaration : []));
   const checks = outputChecksOf(options);

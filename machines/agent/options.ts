@@ -1,15 +1,17 @@
-import type { AnyStateMachine } from 'xstate';
 import type { Retry } from '../../actors/model-attempt.ts';
-import { type Callbacks, HOOKS } from '../../callbacks/hooks.ts';
+import { type Callbacks, HOOKS, type Hook } from '../../callbacks/hooks.ts';
 import { demandOptions } from '../../core/definition.ts';
 import { demand, demandCount } from '../../core/error.ts';
 import { isRecord } from '../../core/json.ts';
-import type { GenerationConfig, Model } from '../../core/model.ts';
+import type { Model } from '../../core/model.ts';
+import type { ModelConfig } from '../../core/model-config.ts';
 import type { Schema } from '../../core/schema.ts';
 import type { State } from '../../core/state.ts';
-import type { Template } from '../../core/template.ts';
+import type { TemplateFunction } from '../../core/template.ts';
+import type { CheckedTemplate } from '../../core/template-keys.ts';
 import { demandTimeout, type Tool } from '../../tools/tool.ts';
 import type { FlowOptions } from '../flow.ts';
+import type { Machines } from '../sequence.ts';
 
 /** Counted in turns, so that a call is never parted from its response. The current turn is always sent whole. */
 export type HistoryOptions =
@@ -20,10 +22,10 @@ export type HistoryOptions =
   | { compactAfter: number; keep?: number; model?: Model };
 
 /** What everything that calls a model takes. */
-export interface ModelOptions<S = State> {
+export interface ModelOptions<S = State, Text extends string = string> {
   model: Model;
-  instruction?: Template<S>;
-  config?: GenerationConfig;
+  instruction?: CheckedTemplate<Text, S> | TemplateFunction<S>;
+  config?: ModelConfig;
   /** How much of the earlier turns the model is sent. Default: all. */
   history?: HistoryOptions;
   retry?: Partial<Retry>;
@@ -33,17 +35,24 @@ export interface ModelOptions<S = State> {
   maxRepairs?: number;
 }
 
-export interface AgentOptions<Output = string, S = State>
-  extends FlowOptions<S, Output>,
-    ModelOptions<S>,
-    Callbacks<S> {
-  tools?: readonly Tool[];
+export interface AgentOptions<
+  Output = string,
+  S = State,
+  Name extends string = string,
+  Rules extends string = string,
+  Text extends string = string,
+  Tools extends readonly Tool[] = readonly Tool[],
+  SubAgents extends Machines = Machines,
+> extends FlowOptions<S, Output, Name, Rules>,
+    ModelOptions<S, Text>,
+    Callbacks<S, Exclude<Hook, keyof FlowOptions>, Rules, Tools[number]> {
+  tools?: Tools;
   /** After this many rounds of tools, the model is asked once more, with tools off. Default 25. */
   maxRounds?: number;
   /** The answer has to be JSON that fits it, and `output` is the parsed value. */
   outputSchema?: Schema<Output>;
   /** The model may hand the conversation to one of these. An agent among them keeps later turns too. */
-  subAgents?: readonly AnyStateMachine[];
+  subAgents?: SubAgents;
   /** For a sub-agent: which of its owner and siblings it may hand over to. Default: all. */
   transferTo?: readonly string[];
 }

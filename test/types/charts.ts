@@ -211,7 +211,45 @@ agent({
   tools: [tool({ name: 'inline', description: '', parameters: z.object({ n: z.number() }), execute: ({ n }) => n })],
   beforeTool: ({ args }) => void expectTypeOf(args.n).toBeNumber(),
 });
+const tooMuch = rule({ name: 'tooMuch', when: ({ args }) => Number(args?.amount) > 100 });
+const careful = agent({
+  name: 'careful',
+  model,
+  beforeTool: [
+    rule({ name: 'large', when: ({ tool, args }) => tool === 'refund' && args.amount > 100, reply: 'Too much' }),
+    // @ts-expect-error not a tool
+    rule({ name: 'a', when: ({ tool }) => tool === 'refnud' }),
+    // @ts-expect-error not an argument
+    rule({ name: 'b', when: ({ args }) => args.amout === 1 }),
+    // @ts-expect-error not an argument
+    rule({ name: 'c', when: never, reply: ({ args }) => `${args.amout}` }),
+    // @ts-expect-error a rule is not told the id of the call
+    rule({ name: 'd', when: ({ callId }) => callId === '' }),
+    tooMuch,
+    blockWords(['Paris']),
+    ({ tool, args }) => void (tool === 'search' && args.query.trim()),
+  ],
+  // @ts-expect-error not an argument
+  afterTool: rule({ name: 'found', when: ({ tool, args }) => tool === 'search' && args.qeury === '' }),
+  // @ts-expect-error not a tool
+  onToolError: rule({ name: 'broken', when: ({ tool }) => tool === 'pong' }),
+  tools: [refund, search, ping],
+});
+careful.provide({ guards: { large: never, tooMuch: never, found: never } });
+// @ts-expect-error not a guard
+careful.provide({ guards: { lagre: never } });
+agent({
+  name: 'a',
+  model,
+  tools: [tool({ name: 'inline', description: '', parameters: z.object({ n: z.number() }), execute: ({ n }) => n })],
+  afterTool: rule({ name: 'r', when: ({ args, result }) => args.n.toFixed() === result }),
+  // @ts-expect-error there is no call outside the tool hooks
+  beforeModel: rule({ name: 's', when: ({ args }) => args.n === 1 }),
+});
+// @ts-expect-error a rule needs its options
+rule();
 declare const remote: Tool[];
+agent({ name: 'a', model, tools: remote, beforeTool: rule({ name: 'r', when: ({ args }) => args?.thing === 1 }) });
 agent({ name: 'a', model, tools: [refund, ...remote], beforeTool: ({ tool, args }) => tool === 'any' && args.thing });
 
 // Templates
@@ -240,6 +278,17 @@ const checked = typed.agent({
     finishWhen('größe'),
     blockWords(['x'], { reply: ({ state }) => `${state.plan}` }),
   ],
+});
+typed.agent({
+  name: 'a',
+  model,
+  tools: [refund],
+  beforeTool: [
+    typed.rule({ name: 'r', when: ({ state, args }) => args.amount > (state.größe ?? 0) }),
+    rule({ name: 's', when: ({ state, args }) => args.amount > (state.größe ?? 0) }),
+  ],
+  // @ts-expect-error not an argument
+  afterTool: typed.rule({ name: 't', when: ({ args }) => args.amout > 1 }),
 });
 checked.provide({ guards: { 'finishWhen plan': never, 'finishWhen größe': never, blockWords: never } });
 // @ts-expect-error not a key

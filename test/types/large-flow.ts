@@ -1,4 +1,4 @@
-/** The source of a sequence of agents, each with typed state, a template, rules, two tools and a tool hook. */
+/** The source of a sequence of agents, each with typed state, a template, rules, two tools and tool hooks. */
 export function largeFlow(agents: number): string {
   const names = Array.from({ length: agents }, (_, index) => `a${index}`);
   const agent = (name: string): string => `
@@ -10,6 +10,7 @@ export function largeFlow(agents: number): string {
         tool({ name: 'set_${name}', description: '', parameters: z.object({ n: z.number() }), execute: ({ n }, { state }) => state.set('${name}', { ${name}: n }) }),
         tool({ name: 'find', description: '', parameters: z.object({ query: z.string() }), execute: ({ query }) => query }),
       ],
+      afterTool: rule({ name: 'large', when: ({ tool, args }) => tool === 'set_${name}' && args.n > 9 }),
       beforeTool: ({ tool, args }) => (tool === 'find' ? args.query.trim() : undefined),
     });`;
   return `
@@ -17,7 +18,7 @@ export function largeFlow(agents: number): string {
     import { createActor } from 'xstate';
     import * as z from 'zod';
     declare const model: Model;
-    const { agent, finishWhen, tool } = withState(z.object({ ${names.map((name) => `${name}: z.object({ ${name}: z.number() })`)} }));
+    const { agent, finishWhen, rule, tool } = withState(z.object({ ${names.map((name) => `${name}: z.object({ ${name}: z.number() })`)} }));
     ${names.map(agent).join('')}
     export const all = sequence({ name: 'all', steps: [${names}] });
     createActor(all).getSnapshot().matches('a0');

@@ -44,7 +44,8 @@ test('a flow of 50 agents compiles, its type can be exported, and a mistake in i
   const mistakes = `
     createActor(a7).getSnapshot().matches('calingModel');
     a7.provide({ guards: { blokWords: () => false } });
-    agent({ name: 'b', model, instruction: '{plna}' });`;
+    agent({ name: 'b', model, instruction: '{plna}' });
+    rule({ name: 'r', when: () => true, ends: 'all' });`;
   const errors = errorsIn({ 'large.ts': largeFlow(50) + mistakes }, { declaration: true })
     .trim()
     .split('\n');
@@ -52,6 +53,7 @@ test('a flow of 50 agents compiles, its type can be exported, and a mistake in i
     expect.stringMatching(/'"calingModel"' is not assignable/),
     expect.stringMatching(/'blokWords' does not exist.*Did you mean to write 'blockWords'/),
     expect.stringMatching(/State has no key \{plna\}/),
+    expect.stringMatching(/TS2322: Type '"all"' is not assignable/),
   ]);
   expect(Math.max(...errors.map(({ length }) => length))).toBeLessThan(700);
 }, 120_000);
