@@ -2,9 +2,9 @@ import { buffer } from 'node:stream/consumers';
 import type { Answer, Flow, Pending, Result, Runner, StreamEvent } from 'agentchart';
 import { definitionsIn } from '../core/definition.ts';
 import { AgentError } from '../core/error.ts';
-import { isOwned } from '../core/outcome.ts';
+import { isOwned, takesDecision } from '../core/outcome.ts';
 import type { AgentOptions } from '../machines/agent/options.ts';
-import { answerOf, detailsOf, questionOf } from './answer.ts';
+import { answerOf, awaitedBy, detailsOf, questionOf } from './answer.ts';
 import { decoded } from './env.ts';
 import { EXIT, failureOf, reportFailure } from './exit.ts';
 import { load } from './load.ts';
@@ -27,14 +27,6 @@ interface Chat {
   flags: RunFlags;
   sessionId: string;
 }
-
-/** All that the user is told of a wait that no person answers. */
-const AWAITED: Partial<Record<Pending['kind'], string>> = {
-  deferred: 'a job',
-  interrupted: 'a call that was interrupted',
-  event: 'an event',
-  timer: 'a timer',
-};
 
 /** `agentchart run`. Gives the exit status. */
 export async function run(file: string, words: string[], flags: RunFlags): Promise<number> {
@@ -106,7 +98,7 @@ async function turn(chat: Chat, message: string | undefined, ifWaiting: number):
       });
     }
     if (!result.pending.length) return EXIT.ok;
-    const awaited = new Set(result.pending.map(({ kind, answeredBy }) => AWAITED[kind] ?? answeredBy));
+    const awaited = new Set(result.pending.map(awaitedBy));
     process.stderr.write(`Waiting for ${printable([...awaited].join(' and '))}.\n`);
     return ifWaiting;
   } catch (error) {
@@ -145,16 +137,16 @@ function isOwnedTool(flow: Flow, name: string): boolean {
 /** Nothing if the input ends first, or a pipe gives neither a yes nor a no. */
 async function ask(terminal: Terminal, pending: Pending): Promise<Answer | undefined> {
   process.stderr.write(`${printable([questionOf(pending), detailsOf(pending)].filter(Boolean).join(' '))}\n`);
-  const prompt: Record<string, string> = {
-    input: '? ',
-    approval: 'Approve? (y, or n and a reason) ',
-    interrupted: 'Run it again? (y, n) ',
-  };
   for (;;) {
-    const line = await terminal.read(prompt[pending.kind] ?? '? ', { fresh: true });
+    const line = await terminal.read(promptFor(pending), { fresh: true });
     const answer = line === undefined ? undefined : answerOf(pending, line);
     if (answer || line === undefined || !terminal.isInteractive) return answer;
   }
+}
+
+function promptFor(wait: Pending): string {
+  if (wait.kind === 'interrupted') return 'Run it again? (y, n) ';
+  return takesDecision(wait) ? 'Approve? (y, or n and a reason) ' : '? ';
 }
 
 function giveUp({ runner, sessionId, flags }: Chat): number {

@@ -1,5 +1,6 @@
 import type { Answer, Flow, Pending, Result, Runner } from 'agentchart';
 import { AgentError, demand, listed } from '../core/error.ts';
+import { takesDecision } from '../core/outcome.ts';
 import { answerOf, detailsOf, questionOf } from './answer.ts';
 import { EXIT, failureOf, reportFailure } from './exit.ts';
 import { load } from './load.ts';
@@ -41,6 +42,10 @@ export function answer(
     if (!wait) {
       const ids = listed(session.pending.map((one) => one.id));
       throw new AgentError('not_pending', `Session "${sessionId}" does not wait for "${id}". It waits for: ${ids}.`);
+    }
+    if (!('schema' in wait || takesDecision(wait))) {
+      const command = 'events' in wait ? 'send' : 'wake';
+      throw new AgentError('invalid_answer', `The wait "${id}" takes no answer. Use agentchart ${command}.`);
     }
     const typed = words.join(' ');
     const given: Answer | undefined = flags.failed ? { approved: false, reason: typed } : answerOf(wait, typed);

@@ -87,11 +87,26 @@ export type Pending = {
   | { kind: 'timer' }
 );
 
+// Hosts and commands tell waits apart by their shape: one with a `schema` takes a value, and one with `events` takes an
+// event. The functions below answer what the shape does not show at a glance.
+
+/** A wait for a yes or a no about a tool or step. */
+export type DecisionWait = Exclude<Extract<Pending, { tool: string }>, { schema: JsonSchema }>;
+
+/** Whether a wait is answered with `approved`. */
+export function takesDecision(wait: Pending): wait is DecisionWait {
+  return 'tool' in wait && !('schema' in wait);
+}
+
+/** Whether a wait is for a job that a tool has started, or may have started before it was interrupted. */
+export function isJob(wait: Pending): boolean {
+  return wait.kind === 'deferred' || (wait.kind === 'interrupted' && wait.isDeferred === true);
+}
+
 /** Whether a wait is someone else's than the chatting user's, who can then neither answer nor cancel it. */
 export function isOwned(wait: Pending): boolean {
-  const isUsersKind =
-    wait.kind === 'approval' || wait.kind === 'input' || (wait.kind === 'interrupted' && !wait.isDeferred);
-  return wait.answeredBy !== undefined || !isUsersKind;
+  const isForPerson = 'question' in wait || takesDecision(wait);
+  return wait.answeredBy !== undefined || !isForPerson || isJob(wait);
 }
 
 /** A wait as the chatting user may see it. */

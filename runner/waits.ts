@@ -2,7 +2,7 @@ import type { AnyActorRef, AnyEventObject } from 'xstate';
 import { definitionOf, nameOf } from '../core/definition.ts';
 import { AgentError, listed } from '../core/error.ts';
 import { isRecord } from '../core/json.ts';
-import { type Answer, isOwned, type Pending } from '../core/outcome.ts';
+import { type Answer, isJob, isOwned, type Pending } from '../core/outcome.ts';
 import type { AnswerRecord } from '../core/turn-record.ts';
 import type { RunSummary } from '../sessions/checkpoint.ts';
 import type { Turn } from '../turn/turn.ts';
@@ -85,8 +85,7 @@ export function summaryOf(root: AnyActorRef, turn: Turn, isPaused: boolean): Run
 
 /** Whether `key` names a wait. The wait for a job also goes by the `callId` of its call. */
 export function isWaitNamed(wait: Pending, key: string): boolean {
-  const isJob = wait.kind === 'deferred' || (wait.kind === 'interrupted' && wait.isDeferred);
-  return wait.id === key || Boolean(isJob && 'callId' in wait && wait.callId === key);
+  return wait.id === key || (isJob(wait) && 'callId' in wait && wait.callId === key);
 }
 
 /**

@@ -1,19 +1,7 @@
-// How a JSON Schema is asked for in a form, and how what is typed there becomes a value.
+import { messageOf } from '../../core/error.ts';
+import { type FormSchema, nonNullVariantsOf, optionsOf, optionText, variantsOf } from '../schema-options.ts';
 
-/** The parts of JSON Schema that a form can show. */
-export interface FormSchema {
-  type?: string | string[];
-  description?: string;
-  default?: unknown;
-  enum?: unknown[];
-  const?: unknown;
-  anyOf?: FormSchema[];
-  oneOf?: FormSchema[];
-  properties?: Record<string, FormSchema>;
-  required?: string[];
-  items?: FormSchema;
-  format?: string;
-}
+// How a JSON Schema is asked for in a form, and how what is typed there becomes a value.
 
 /** What has been typed, in the shape of the value: text for a field, and lists and records of drafts. */
 export type Draft = string | undefined | Draft[] | { [key: string]: Draft };
@@ -28,37 +16,18 @@ type Control =
   | { type: 'union'; variants: FormSchema[] }
   | { type: 'string' | 'number' | 'json' };
 
-/** The alternatives of a schema, each with one type. */
-function formsOf(schema: FormSchema): FormSchema[] {
-  return (schema.anyOf ?? schema.oneOf)?.flatMap(formsOf) ?? [schema.type].flat().map((type) => ({ ...schema, type }));
-}
-
 /** The kind of input that asks for a value of the schema, which is `depth` levels inside the form. */
 export function controlOf(schema: FormSchema, depth: number): Control {
-  const forms = formsOf(schema);
-  const real = forms.filter(({ type }) => type !== 'null');
-  const lists = real.map((form) =>
-    'const' in form ? [form.const] : form.type === 'boolean' ? [true, false] : form.enum,
-  );
-  if (lists.length && lists.every(Boolean)) return { type: 'choice', options: lists.flat() };
-  const [only] = real;
+  const options = optionsOf(schema);
+  if (options.length) return { type: 'choice', options };
+  const variants = nonNullVariantsOf(schema);
+  const [only] = variants;
   if (!only || depth > MAX_DEPTH) return { type: 'json' };
-  if (real.length > 1) return { type: 'union', variants: real };
+  if (variants.length > 1) return { type: 'union', variants };
   const { type, properties, required = [], items } = only;
   if (type === 'object' && properties) return { type, properties, required };
   if (type === 'array' && items) return { type, items };
   return { type: type === 'string' ? type : type === 'number' || type === 'integer' ? 'number' : 'json' };
-}
-
-/** The few values that a schema allows, if it lists them. */
-export function optionsOf(schema: FormSchema): unknown[] {
-  const control = controlOf(schema, 0);
-  return control.type === 'choice' ? control.options : [];
-}
-
-/** How an option reads. */
-export function optionText(option: unknown): string {
-  return typeof option === 'boolean' ? (option ? 'yes' : 'no') : String(option);
 }
 
 /**
@@ -69,7 +38,7 @@ export function valueFrom(schema: FormSchema, draft: Draft, isRequired = true, d
   const control = controlOf(schema, depth);
   if (isBlank(draft)) {
     if (!isRequired) return undefined;
-    if (formsOf(schema).some(({ type }) => type === 'null')) return null;
+    if (variantsOf(schema).some(({ type }) => type === 'null')) return null;
   }
   if ('const' in schema) return schema.const;
   if (control.type === 'union') {
@@ -99,7 +68,7 @@ export function valueFrom(schema: FormSchema, draft: Draft, isRequired = true, d
   }
 }
 
-/** A variant goes by its fixed value or field, or else by its fields or type. */
+/** The label of one alternative of a union: its constant value or field, or else its field names or its type. */
 export function variantText(variant: FormSchema): string {
   const fixed = [variant, ...Object.values(variant.properties ?? {})].find((one) => 'const' in one);
   return fixed ? optionText(fixed.const) : Object.keys(variant.properties ?? {}).join(', ') || String(variant.type);
@@ -132,7 +101,7 @@ export function objectFrom(typed: string, what: string): Record<string, unknown>
     const value = JSON.parse(typed);
     if (value?.constructor === Object) return value;
   } catch (error) {
-    problem = (error as Error).message;
+    problem = messageOf(error);
   }
   throw new Error(`${what} must be a JSON object: ${problem}.`);
 }

@@ -1,14 +1,6 @@
 import type { JSX } from 'preact';
-import {
-  controlOf,
-  type Draft,
-  type FormSchema,
-  isNeeded,
-  listOf,
-  optionText,
-  recordOf,
-  variantText,
-} from './form-values.ts';
+import { type FormSchema, optionText } from '../schema-options.ts';
+import { controlOf, type Draft, isNeeded, listOf, recordOf, variantText } from './form-values.ts';
 import { counted } from './format.ts';
 
 const FORMATS = new Map<string | undefined, string>([

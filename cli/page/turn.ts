@@ -1,7 +1,6 @@
 import type { FileRef, Pending, Source } from 'agentchart';
 import { isOwned } from '../../core/outcome.ts';
 import { type Atlas, edgesFor } from '../../inspect/progress.ts';
-import { questionOf } from '../answer.ts';
 import type { EntryOf, Fault, LogEntry, Totals, TurnOutcome, WaitAction } from '../dev/protocol.ts';
 import { preview } from './format.ts';
 import { actionText, endingOf } from './steps.ts';
@@ -182,7 +181,7 @@ export class StoryTurn {
     const { index, ...action } = this.#answer;
     const { to } = action;
     this.#answer = undefined;
-    if (to.kind === 'input') this.bubbles.push({ index, type: 'aside', text: questionOf(to), who: to.agent });
+    if ('question' in to) this.bubbles.push({ index, type: 'aside', text: to.question, who: to.agent });
     const isOwn = action.type === 'answer' && !isOwned(to);
     const who = isOwn ? undefined : (to.answeredBy ?? (action.type === 'event' ? 'event' : 'job'));
     this.bubbles.push({

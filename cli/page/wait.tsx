@@ -2,9 +2,12 @@ import type { Answer, Pending } from 'agentchart';
 import { dequal } from 'dequal';
 import type { JSX } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
+import { messageOf } from '../../core/error.ts';
+import { type DecisionWait, takesDecision } from '../../core/outcome.ts';
 import { questionOf } from '../answer.ts';
 import type { Fault, WaitAction } from '../dev/protocol.ts';
-import { type Draft, type FormSchema, objectFrom, optionsOf, optionText, valueFrom } from './form-values.ts';
+import { type FormSchema, optionsOf, optionText } from '../schema-options.ts';
+import { type Draft, objectFrom, valueFrom } from './form-values.ts';
 import { duration, preview } from './format.ts';
 import { Field } from './schema-form.tsx';
 
@@ -26,16 +29,16 @@ const MAX_BUTTONS = 6;
 /** The form for one wait. It stays as it is until an answer is taken, so a refused one can be put right. */
 export function Wait({ pending: to, refusal, skippedMs, act }: Props): JSX.Element {
   const answer: Answerer = (answer, text) => act({ type: 'answer', to, answer, text });
-  const title = titleOf(to);
+  const title = questionOf(to);
   return (
     <section class="pending" aria-label={title}>
       {to.answeredBy && <p class="owner">For {to.answeredBy}. The user can go on chatting.</p>}
       <h3 dir="auto">{title}</h3>
       {'schema' in to && (
-        <Question schema={to.schema} label={to.kind === 'input' ? 'Your answer' : 'Result'} answer={answer} />
+        <Question schema={to.schema} label={'question' in to ? 'Your answer' : 'Result'} answer={answer} />
       )}
-      {(to.kind === 'approval' || to.kind === 'interrupted') && <Decision pending={to} answer={answer} />}
-      {to.kind === 'event' && <Events types={to.events} send={(event) => act({ type: 'event', to, event })} />}
+      {takesDecision(to) && <Decision pending={to} answer={answer} />}
+      {'events' in to && <Events types={to.events} send={(event) => act({ type: 'event', to, event })} />}
       {to.dueAt !== undefined && (
         <Countdown dueAt={to.dueAt - skippedMs} skip={(skipMs) => act({ type: 'wake', to, skipMs })} />
       )}
@@ -47,12 +50,6 @@ export function Wait({ pending: to, refusal, skippedMs, act }: Props): JSX.Eleme
       )}
     </section>
   );
-}
-
-function titleOf(pending: Pending): string {
-  if (pending.kind === 'deferred') return `${pending.tool} waits for the result of its job`;
-  if (pending.kind === 'event') return `${pending.agent} waits for an event`;
-  return pending.kind === 'timer' ? `${pending.agent} waits for a timer` : questionOf(pending);
 }
 
 function Countdown({ dueAt, skip }: { dueAt: number; skip(ms: number): void }): JSX.Element {
@@ -81,7 +78,7 @@ function Events({ types, send }: { types: string[]; send(event: { type: string }
       setProblem('');
       send({ type, ...data });
     } catch (error) {
-      setProblem((error as Error).message);
+      setProblem(messageOf(error));
     }
   };
   return (
@@ -140,18 +137,14 @@ function Question({ schema, label, answer }: { schema: FormSchema; label: string
   );
 }
 
-function Decision({
-  pending,
-  answer,
-}: {
-  pending: Extract<Pending, { kind: 'approval' | 'interrupted' }>;
-  answer: Answerer;
-}): JSX.Element {
-  const { kind, tool, args: asked = {} } = pending;
+function Decision({ pending, answer }: { pending: DecisionWait; answer: Answerer }): JSX.Element {
+  const { tool, args: asked = {} } = pending;
+  // A call that was interrupted can only be repeated as it was.
+  const isRepeat = pending.kind === 'interrupted';
   const [typedArgs, setArgs] = useState(JSON.stringify(asked, null, 2));
   const [typedReason, setReason] = useState('');
   const [problem, setProblem] = useState('');
-  const [yes, no] = kind === 'approval' ? ['Approve', 'Deny'] : ['Run again', 'Skip'];
+  const [yes, no] = isRepeat ? ['Run again', 'Skip'] : ['Approve', 'Deny'];
   const approve = (): void => {
     try {
       const args = objectFrom(typedArgs, 'The list of arguments') ?? {};
@@ -159,7 +152,7 @@ function Decision({
       if (dequal(args, asked)) answer({ approved: true }, `${yes}: ${tool}`);
       else answer({ approved: true, args }, `${yes}: ${tool} ${preview(args)}`);
     } catch (error) {
-      setProblem((error as Error).message);
+      setProblem(messageOf(error));
     }
   };
   const deny = (event: Event): void => {
@@ -173,7 +166,7 @@ function Decision({
         <textarea
           class="code"
           aria-label="Arguments"
-          readOnly={kind !== 'approval'}
+          readOnly={isRepeat}
           spellcheck={false}
           rows={Math.min(8, typedArgs.split('\n').length)}
           value={typedArgs}

@@ -159,7 +159,7 @@ function outcomeOf(end: ChatEnd): RunFinishedOutcome {
 function interruptsOf({ waits = [] }: ChatEnd): Interrupt[] {
   return waits.map((wait) => {
     const interrupt = { id: wait.id, message: promptOf(wait) };
-    if (wait.kind === 'input') return { ...interrupt, reason: 'input_required', responseSchema: wait.schema };
+    if ('question' in wait) return { ...interrupt, reason: 'input_required', responseSchema: wait.schema };
     const { tool, callId: toolCallId, args, isEditable } = wait;
     const properties = { approved: { type: 'boolean' }, ...(isEditable && { editedArgs: { type: 'object' } }) };
     const decision = {

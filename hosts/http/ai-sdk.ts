@@ -162,8 +162,7 @@ function encoderOf(shownCalls: string[] = [], decisions = new Map<string, boolea
         const { result, failure, waits = [] } = event;
         if (failure) return [{ type: 'error', errorText: failure.message }, '[DONE]'];
         const chunks = waits.flatMap((wait): Chunk[] => {
-          if (wait.kind === 'input')
-            return call(wait.id, 'ask', { question: wait.question, schema: wait.schema }, false);
+          if ('question' in wait) return call(wait.id, 'ask', { question: wait.question, schema: wait.schema }, false);
           const toolCallId = wait.callId ?? wait.id;
           running.delete(toolCallId);
           decisions.delete(toolCallId);

@@ -2,7 +2,7 @@ import type { AnyStateMachine } from 'xstate';
 import * as z from 'zod';
 import { demandOptions } from '../../core/definition.ts';
 import { AgentError, demand } from '../../core/error.ts';
-import type { Pending, Result } from '../../core/outcome.ts';
+import { isJob, type Pending, type Result } from '../../core/outcome.ts';
 import type { Runner } from '../../runner/runner.ts';
 import { isWaitNamed } from '../../runner/waits.ts';
 import { readBody } from './body.ts';
@@ -114,8 +114,7 @@ export function createInboxHandler<M extends AnyStateMachine>(
 }
 
 function mayAnswer({ answersFor = [], completes = [] }: InboxCaller, wait: Pending): boolean {
-  if (wait.kind === 'deferred' || (wait.kind === 'interrupted' && wait.isDeferred))
-    return completes.includes(wait.tool);
+  if (isJob(wait)) return 'tool' in wait && completes.includes(wait.tool);
   return wait.answeredBy !== undefined && answersFor.includes(wait.answeredBy);
 }
 

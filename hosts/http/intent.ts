@@ -79,7 +79,7 @@ export async function answersToGive(
     if (!wait || taken.has(wait.id)) continue;
     if (given[wait.id]) throw new Refusal(400, 'invalid_input', `"${wait.id}" is answered twice.`);
     given[wait.id] = await answerOf(wait, answer, userId, settings);
-    givesUp ||= wait.kind === 'input' && answer.isCancelled;
+    givesUp ||= 'question' in wait && answer.isCancelled;
   }
   return givesUp ? 'give up' : given;
 }

@@ -1,6 +1,6 @@
 import { demandOptions } from '../../core/definition.ts';
 import { demand, demandCount } from '../../core/error.ts';
-import type { Pending } from '../../core/outcome.ts';
+import type { DecisionWait } from '../../core/outcome.ts';
 
 /** Who is asking, and what they may see and decide. */
 export interface HandlerOptions {
@@ -15,10 +15,7 @@ export interface HandlerOptions {
   /** The tools whose arguments the user may change when approving a call. Default: none. */
   editableTools?: readonly string[];
   /** Whether this user may approve a call that waits for them. Default: yes. Denying is always allowed. */
-  mayApprove?(
-    pending: Extract<Pending, { kind: 'approval' | 'interrupted' }>,
-    userId: string,
-  ): boolean | Promise<boolean>;
+  mayApprove?(pending: DecisionWait, userId: string): boolean | Promise<boolean>;
   /** The media types that a user may upload, such as `'image/*'`. Default: images, audio, video, text, PDF and JSON. */
   uploads?: readonly string[];
   /**

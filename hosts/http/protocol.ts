@@ -1,5 +1,5 @@
 import type { Source } from '../../core/model.ts';
-import type { Pending, Result } from '../../core/outcome.ts';
+import type { DecisionWait, Pending, Result } from '../../core/outcome.ts';
 import type { State } from '../../core/state.ts';
 import type { Body } from './body.ts';
 import type { Failure } from './failure.ts';
@@ -45,7 +45,7 @@ export interface ChatRequest {
 }
 
 /** A wait that the user of the chat answers. */
-export type UserWait = Extract<Pending, { kind: 'approval' | 'input' | 'interrupted' }>;
+export type UserWait = DecisionWait | Extract<Pending, { question: string }>;
 
 /** How a response ends. */
 export interface ChatEnd {

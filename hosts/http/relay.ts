@@ -135,7 +135,7 @@ export class Relay {
   /** Shows the calls that wait for the user. The history has none of them until they are answered. */
   showWaitingCalls(pending: readonly Pending[]): void {
     for (const wait of pending.filter(isUserWait)) {
-      if (wait.kind !== 'input' && wait.callId && !this.#openCalls.has(wait.callId))
+      if ('tool' in wait && wait.callId && !this.#openCalls.has(wait.callId))
         this.call('', wait.callId, wait.tool, wait.args);
     }
   }

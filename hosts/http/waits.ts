@@ -20,7 +20,7 @@ export function isUserWait(pending: Pending): pending is UserWait {
 
 /** The question that the user is shown for a wait. */
 export function promptOf(wait: UserWait): string {
-  if (wait.kind === 'input') return wait.question;
+  if ('question' in wait) return wait.question;
   if (wait.kind === 'approval') return `Run ${wait.tool}?`;
   return `${wait.tool} was interrupted, and may or may not have taken effect. Run it again?`;
 }
@@ -37,7 +37,7 @@ export async function answerOf(
   settings: HandlerSettings,
 ): Promise<Answer> {
   if (!isUserWait(wait)) throw new Refusal(403, 'forbidden', 'That is for someone else to answer.');
-  if (wait.kind === 'input') return { value: payload };
+  if ('question' in wait) return { value: payload };
   if (isCancelled) return { approved: false };
   const { approved, editedArgs: args } = checked(DECISION, payload, `The answer to "${wait.id}"`);
   if (!approved) return { approved };

@@ -19,7 +19,9 @@ test('an order is taken through its waits by commands, while the customer chats'
     stderr: expect.stringContaining('takes y, or n'),
   });
   const [, job] = fieldsOf(await command('answer', 's', approval, 'y', '--by', 'manager-7'));
-  expect(fieldsOf(await command('answer', 's', job, '{"receipt":"r-1"}'))[2]).toContain('order waits for delivered');
+  const [, event, awaited] = fieldsOf(await command('answer', 's', job, '{"receipt":"r-1"}'));
+  expect(awaited).toContain('order waits for delivered');
+  expect((await command('answer', 's', event, 'delivered')).stderr).toContain('Use agentchart send');
   expect(JSON.parse((await command('send', 's', 'delivered', '--json')).stdout)).toMatchObject({
     pending: [{ events: ['returned'] }],
   });

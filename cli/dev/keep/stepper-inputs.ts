@@ -44,7 +44,7 @@ function answerInput({ to, answer }: EntryOf<'answer'>, pending: Pending[]): Out
   const nth = pending.filter((wait) => isAlike(effectOf(wait), effectOf(to))).findIndex(({ id }) => id === to.id);
   const effect = { ...effectOf(to), nth };
   if ('value' in answer) {
-    if (to.kind === 'input') return { method: 'answer', args: [answer.value], effect };
+    if ('question' in to) return { method: 'answer', args: [answer.value], effect };
     return { method: 'resolve', args: [effect.name, answer.value], effect };
   }
   const { approved, ...options } = answer;
