@@ -1,4 +1,4 @@
-import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import fs, { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
@@ -178,5 +178,95 @@ test('a missing, broken or foreign file is refused by name', async () => {
   writeFileSync(file, saved().slice(0, 50));
   expect(() => replayModel(file)).toThrow(/cannot be read/);
   writeFileSync(file, 'null');
-  expect(() => replayModel(file)).toThrow(/is not an "agentchart recording 1"/);
+  expect(() => replayModel(file)).toThrow(/is not an "agentchart recording 2"/);
+});
+
+/** The bytes that reach the disk while `work` runs. */
+async function bytesWritten(work) {
+  let bytes = 0;
+  // Every synchronous way to write a Buffer goes through this function.
+  const { writeSync } = fs;
+  const spy = vi.spyOn(fs, 'writeSync').mockImplementation((...args) => {
+    const written = writeSync(...args);
+    bytes += written;
+    return written;
+  });
+  await work().finally(() => spy.mockRestore());
+  return bytes;
+}
+
+const shapes = {
+  async 'separate runs'(model, count) {
+    for (let at = 0; at < count; at++) await run(clerk(model), `Question ${at}`);
+  },
+  'one loop of tool calls': (model, count) =>
+    run(clerk(model, { maxRounds: count }), 'Pay', { limits: { modelCalls: count + 1 } }),
+  async 'runs with a new secret each'(model, count) {
+    for (let at = 0; at < count; at++) await run(clerk(model), JSON.stringify({ password: `hunter-${at}-hunter` }));
+  },
+};
+
+test.each(Object.keys(shapes))('ten times the calls write at most 15 times the bytes: %s', async (shape) => {
+  const script = ({ contents }) => (shape.includes('loop') ? call('pay', { amount: contents.length }) : 'Hello');
+  const bytes = [];
+  for (const count of [10, 100]) {
+    file = `${file}.json`;
+    bytes.push(await bytesWritten(() => shapes[shape](recording(script), count)));
+    const replay = replayModel(file);
+    expect(replay.unused.length).toBeGreaterThanOrEqual(count);
+    await shapes[shape](replay, count);
+    expect(replay.unused).toEqual([]);
+  }
+  expect(bytes[1]).toBeGreaterThanOrEqual(Buffer.byteLength(saved()));
+  expect(bytes[1]).toBeLessThan(15 * bytes[0]);
+});
+
+test('the file is JSON after every call, and a write that is cut off anywhere loses only its own call', async () => {
+  const model = recording(['One', 'Twö']);
+  await run(clerk(model), '1');
+  const first = saved();
+  await run(clerk(model), '2');
+  const second = saved();
+  expect([first, second].map((text) => JSON.parse(text).calls.length)).toEqual([1, 2]);
+  for (let length = first.lastIndexOf('\n  ]'); length < second.length; length++) {
+    writeFileSync(file, second.slice(0, length));
+    expect(replayModel(file).unused).toHaveLength(length < second.lastIndexOf('\n  ]') ? 1 : 2);
+  }
+});
+
+test('a file that is removed while it is recorded gets all its calls back', async () => {
+  const model = recording(['One', 'Two']);
+  await run(clerk(model), '1');
+  rmSync(file);
+  await run(clerk(model), '2');
+  expect(replayModel(file).unused).toHaveLength(2);
+});
+
+test('a secret leaves the earlier calls too, once a later one shows what it is', async () => {
+  const flow = (model) => clerk(model, { tools: [pay({ execute: () => ({ password: 'Quite-private' }) })] });
+  await run(flow(recording([call('pay', { amount: 1 }), 'Paid.'])), 'Pay with Quite-private');
+  expect(saved()).not.toContain('Quite');
+  expect((await run(flow(replayModel(file)), 'Pay with Quite-private')).text).toBe('Paid.');
+});
+
+test('equal requests that overlapped get their replies in the order in which they were made', async () => {
+  const both = (model) => Promise.all([1, 2].map(async () => (await run(clerk(model), 'Hi')).text));
+  expect(await both(recording([{ text: 'Slow', delayMs: 30 }, 'Quick']))).toEqual(['Slow', 'Quick']);
+  expect(await both(replayModel(file))).toEqual(['Slow', 'Quick']);
+});
+
+test('a file from which a continued call has been deleted is refused', async () => {
+  await run(clerk(recording([call('pay', { amount: 1 }), 'Paid.'])), 'Pay');
+  const { format, calls } = JSON.parse(saved());
+  writeFileSync(file, JSON.stringify({ format, calls: calls.slice(1) }));
+  expect(() => replayModel(file)).toThrow(/lacks a call that another continues/);
+});
+
+test('a recording of 0.1.0 replays', async () => {
+  const old = new URL('../savings/recording-0.1.0.json', import.meta.url);
+  const { calls } = JSON.parse(readFileSync(old, 'utf8'));
+  const model = replayModel(old);
+  for (const { request, response } of calls)
+    expect(await model.generate(request, { signal: new AbortController().signal })).toEqual(response);
+  expect([calls.length > 1, model.unused]).toEqual([true, []]);
 });

@@ -1,8 +1,10 @@
 import { dequal } from 'dequal';
 import { AgentError, listed, revived } from '../../core/error.ts';
+import type { Content } from '../../core/message.ts';
 import type { Model, ModelRequest } from '../../core/model.ts';
+import { comparable } from './comparable.ts';
 import { differences, formatDifferences } from './difference.ts';
-import { comparable, pathOf, type RecordedCall, readCalls, type Span } from './file.ts';
+import { pathOf, type RecordedCall, readCalls, type Span } from './file.ts';
 import { hiding } from './secrets.ts';
 
 /** A model that answers from a recording. */
@@ -20,18 +22,21 @@ export function replayModel(file: string | URL): ReplayedModel {
   const calls = readCalls(path);
   const left = new Set(calls);
   const find = (request: ModelRequest): RecordedCall | undefined =>
-    [...left].find((call) => call.request.agent === request.agent && !differences(call.request, request).length);
+    left.values().find((call) => isSame(call.request, request));
   /** The moments of the recording at which a call began or ended, and which the replay has not come to. */
   const ahead = new Set(calls.flatMap(({ span = [] }) => span));
 
-  /** Holds a call until those that overtook it have done so again, but no longer than it took: they may not come. */
+  /**
+   * Holds a reply until the calls that began or ended during it have done so again. They may never be made, so it waits
+   * no longer than the recorded call took.
+   */
   async function inOrder([start, end]: Span, signal: AbortSignal): Promise<void> {
     ahead.delete(start);
-    const isOvertaken = (): boolean => [...ahead].some((moment) => moment > start && moment < end);
+    const isOvertaken = (): boolean => ahead.values().some((moment) => moment > start && moment < end);
     const { setTimeout: sleep } = process.getBuiltinModule('node:timers/promises');
     for (let left = end - start; left > 0 && !signal.aborted; left--) {
       const isDue = !isOvertaken();
-      // Once more when it is due, so that what the last reply has set off comes first.
+      // It sleeps even when it is due, so that the calls which the previous reply leads to are made first.
       await sleep(1);
       if (isDue) break;
     }
@@ -66,7 +71,21 @@ export function replayModel(file: string | URL): ReplayedModel {
   };
 }
 
-/** Its code is not a model's, so that no retry or fallback hides it. */
+/** For a recorded message, the latest one that was found to equal it. Both come again in each later request. */
+const equals = new WeakMap<Content, Content>();
+
+function isSame({ contents, ...recorded }: ModelRequest, { contents: now, ...request }: ModelRequest): boolean {
+  if (recorded.agent !== request.agent || contents.length !== now.length) return false;
+  for (const [at, content] of contents.entries()) {
+    const other = now[at];
+    if (equals.get(content) === other) continue;
+    if (!other || differences(content, other).length) return false;
+    equals.set(content, other);
+  }
+  return !differences(recorded, request).length;
+}
+
+/** The error for a request that was not recorded. Its code is not a model's, so that no retry or fallback hides it. */
 function mismatch(path: string, request: ModelRequest, calls: RecordedCall[], left: Set<RecordedCall>): AgentError {
   const { agent } = request;
   // The message goes into logs, so it shows no more than a recording would.

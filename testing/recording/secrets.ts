@@ -15,29 +15,53 @@ const OPAQUE = /^[\w+/]{200,}={0,2}$/;
 /** A shorter value would also match ordinary words. */
 const MIN_LENGTH = { field: 8, variable: 12 };
 
-/**
- * A function that copies JSON without its secrets: `extra`, the values of environment variables and fields whose
- * names say so, headers, and the shapes of well-known keys. Field values in `sample` are also hidden
- * wherever else they appear.
- */
+/** A function that copies JSON without `extra` and without the secrets of `sample`, wherever they appear. */
 export function hiding(sample: unknown, extra: Secrets): <T>(value: T) => T {
-  const known = new Set(extra.filter((secret) => typeof secret === 'string').filter(Boolean));
-  for (const [name, value = ''] of Object.entries(process.env))
-    if (VARIABLE.test(name) && value.trim().length >= MIN_LENGTH.variable) known.add(value.trim());
+  return hider([...extra, ...secretsIn(sample)]);
+}
+
+/** The values of the environment variables, and of the fields of `sample`, whose names say that they are secret. */
+export function secretsIn(sample: unknown): string[] {
+  const found = new Set<string>();
+  for (const name of Object.keys(process.env)) {
+    const value = VARIABLE.test(name) ? process.env[name]?.trim() : undefined;
+    if (value && value.length >= MIN_LENGTH.variable) found.add(value);
+  }
   const note = (key: string, value: string): void => {
-    if (FIELD.test(key) && value.length >= MIN_LENGTH.field) known.add(value);
+    if (FIELD.test(key) && value.length >= MIN_LENGTH.field) found.add(value);
   };
-  JSON.stringify(sample, (key, value) => {
-    if (typeof value !== 'string') return value;
-    note(key, value);
-    for (const [, name = '', , text = ''] of value.matchAll(JSON_FIELD)) note(name, text);
+  for (const [key, text] of textsIn(sample)) {
+    note(key, text);
+    for (const [, name = '', , inner = ''] of text.matchAll(JSON_FIELD)) note(name, inner);
+  }
+  return [...found];
+}
+
+/** Every string in JSON, at any depth, with the key that it stands under. */
+export function textsIn(json: unknown): [key: string, text: string][] {
+  const texts: [string, string][] = [];
+  JSON.stringify(json, (key, value) => {
+    if (typeof value === 'string') texts.push([key, value]);
     return value;
   });
-  const patterns = extra.filter((secret) => typeof secret !== 'string').map(everywhere);
-  const all = [...[...known].sort((a, b) => b.length - a.length), ...patterns];
+  return texts;
+}
+
+/** The text with `SECRET` in the place of a secret. */
+export function without(text: string, secret: string | RegExp): string {
+  if (typeof secret !== 'string') return replaceIn(text, everywhere(secret), SECRET);
+  // Only an escape can keep a secret from a plain search, which is far quicker.
+  return text.includes(secret) || text.includes('\\') ? replaceIn(text, secret, SECRET) : text;
+}
+
+/** A function that copies JSON without `secrets`, headers, fields with secret names and the shapes of well-known keys. */
+export function hider(secrets: Secrets): <T>(value: T) => T {
+  // A secret that holds a shorter one goes first, or the rest of it would stay.
+  const texts = secrets.filter((secret) => typeof secret === 'string').sort((a, b) => b.length - a.length);
+  const all = [...texts.filter(Boolean), ...secrets.filter((secret) => typeof secret !== 'string')];
   const clean = (text: string): string => {
     const rest = all
-      .reduce<string>((left, secret) => replaceIn(left, secret, SECRET), text)
+      .reduce<string>(without, text)
       .replace(JSON_FIELD, (field, name, colon) => (FIELD.test(name) ? `"${name}"${colon}"${SECRET}"` : field));
     return OPAQUE.test(rest) ? rest : replaceIn(rest, SHAPES, SECRET);
   };

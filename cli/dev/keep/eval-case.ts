@@ -4,7 +4,8 @@ import type { EvalCase, EvalTurn } from 'agentchart/testing';
 import { machineId } from '../../../inspect/ids.ts';
 import { outlinesIn } from '../../../inspect/progress.ts';
 import { nameOfWait } from '../../../testing/eval/conversation.ts';
-import { comparable, type RecordedCall } from '../../../testing/recording/file.ts';
+import { comparable } from '../../../testing/recording/comparable.ts';
+import type { RecordedCall } from '../../../testing/recording/file.ts';
 import { unpacked } from '../packed-request.ts';
 import { type LoggedTurn, messageOfTurn } from './past-turns.ts';
 
