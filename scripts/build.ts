@@ -15,10 +15,14 @@ const entryPoints = Object.values<{ types?: string; default: string }>(exports).
     : [],
 );
 
+// The user's runtime or bundler chooses one of these as `#send`, by the package's `imports`.
+const senders = ['send-by-node', 'send-by-fetch'].map((name) => ({ in: `models/gemini/${name}.ts`, out: name }));
+
 rmSync('dist', { recursive: true, force: true });
 // A few bundles import several times faster than a hundred modules.
 await build({
-  entryPoints,
+  entryPoints: [...entryPoints, ...senders],
+  external: ['#send'],
   outdir: 'dist',
   bundle: true,
   splitting: true,

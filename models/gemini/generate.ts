@@ -1,3 +1,4 @@
+import { send as sendByDefault } from '#send';
 import type { GenerationConfig, Model, ModelCall, ModelRequest, ModelResponse } from '../../core/model.ts';
 import { abortable } from '../abortable.ts';
 import { connect } from './connect.ts';
@@ -9,6 +10,7 @@ import type { GeminiOptions } from './options.ts';
 import { post } from './post.ts';
 import { ReplyReader } from './reply.ts';
 import { httpOptionsOf, toConfig } from './request.ts';
+import { sendWith } from './send-by-fetch.ts';
 import { targetOf } from './target.ts';
 
 /** Makes one request, and adds each chunk of the response to `reply`. */
@@ -22,6 +24,7 @@ export async function generateWith(
 ): Promise<Model['generate']> {
   const { whole, streamed, key } = await connect(name, options);
   const target = targetOf(name, onVertex);
+  const send = options.fetch ? sendWith(options.fetch) : sendByDefault;
   const writeWhole = requestWriter(whole, target);
   const writeStreamed = requestWriter(streamed, target);
 
@@ -31,17 +34,17 @@ export async function generateWith(
     const either = timeout ? AbortSignal.any([signal, timeout]) : signal;
     if (onText) {
       const read = eventReader((chunk) => reply.add(chunk));
-      await post(request, either, read);
+      await post(send, request, either, read);
       return read('\n\n');
     }
     let body = '';
-    await post(request, either, (text) => {
+    await post(send, request, either, (text) => {
       body += text;
     });
     reply.add(chunkOf(body));
   };
 
-  /** A user's own client or `fetch` does the sending, so the SDK also reads the response. */
+  /** A user's own client, or the `fetch` in an agent's `config`, does the sending, so the SDK also reads the response. */
   const throughSdk: Exchange = (request, given, { signal, onText }, reply) =>
     abortable(signal, async (abortSignal) => {
       const contents = request.contents.flatMap((content) => toContents(content, target));

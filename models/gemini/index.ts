@@ -12,13 +12,14 @@ export type { GeminiOptions };
  */
 export function gemini(id: string, options: GeminiOptions = {}): Model {
   demand(typeof id === 'string' && id.trim(), `gemini() needs a model id, such as gemini('gemini-flash-latest').`);
-  demandOptions(options, ['apiKey', 'baseUrl', 'vertex', 'client', 'price', 'maxInFlight'], 'gemini()');
+  demandOptions(options, ['apiKey', 'baseUrl', 'vertex', 'fetch', 'client', 'price', 'maxInFlight'], 'gemini()');
   demandTerms(options, 'gemini()');
-  const { client, apiKey, baseUrl, vertex, price, maxInFlight } = options;
+  const { client, apiKey, baseUrl, vertex, fetch, price, maxInFlight } = options;
   demand(
-    !client || !(apiKey || baseUrl || vertex),
-    'gemini() takes either `client` or `apiKey`, `baseUrl` and `vertex`. Set those on the client.',
+    !client || !(apiKey || baseUrl || vertex || fetch),
+    'gemini() takes either `client` or `apiKey`, `baseUrl`, `vertex` and `fetch`. Set those on the client.',
   );
+  demand(fetch === undefined || typeof fetch === 'function', 'The `fetch` of gemini() must be a function.');
   demand(!baseUrl || /^\s*https?:\/\/\S+\s*$/i.test(baseUrl), 'The `baseUrl` of gemini() must be an http(s) URL.');
   demand(
     !vertex || (vertex.project && vertex.location),
@@ -27,7 +28,7 @@ export function gemini(id: string, options: GeminiOptions = {}): Model {
 
   const name = id.trim();
   const onVertex = Boolean(vertex ?? client?.vertexai);
-  const connection = { client, apiKey, baseUrl, vertex };
+  const connection = { client, apiKey, baseUrl, vertex, fetch };
   // The function is kept and not its promise, because in workerd one request may not await another's promise.
   let loaded: Model['generate'] | undefined;
   const generate: Model['generate'] = async (request, call) => {

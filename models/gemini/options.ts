@@ -1,6 +1,6 @@
 import type { Terms } from '../terms.ts';
 
-/** The settings of `gemini()`. A `client` takes the place of `apiKey`, `baseUrl` and `vertex`. */
+/** The settings of `gemini()`. A `client` takes the place of `apiKey`, `baseUrl`, `vertex` and `fetch`. */
 export interface GeminiOptions extends Terms {
   /** Defaults to `GOOGLE_API_KEY`, then `GEMINI_API_KEY`. Vertex AI reads neither. */
   apiKey?: string;
@@ -8,6 +8,8 @@ export interface GeminiOptions extends Terms {
   baseUrl?: string;
   /** Calls Vertex AI, with Google's default credentials unless `apiKey` is given. */
   vertex?: { project: string; location: string };
+  /** Sends each request, as a mock or a proxy does. By default Node uses `node:https`, and other runtimes their `fetch`. */
+  fetch?: typeof fetch;
   /** Your own `GoogleGenAI`. It keeps its backend, API version and `fetch`; its retries are turned off. */
   client?: {
     readonly vertexai?: boolean;

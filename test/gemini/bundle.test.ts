@@ -15,14 +15,30 @@ const program = `
     console.log(await turn.then(({ text }) => text, ({ message }) => message));
   }`;
 
-test('an ES module bundle for Node calls Gemini, and names the remedy for Vertex AI', { timeout: 60_000 }, async () => {
+async function bundled(contents, platform) {
   const folder = mkdtempSync(join(tmpdir(), 'agentchart-bundle-'));
   onTestFinished(() => rmSync(folder, { recursive: true }));
   const outfile = join(folder, 'app.mjs');
-  const stdin = { contents: program, resolveDir: process.cwd() };
-  await build({ stdin, outfile, bundle: true, format: 'esm', platform: 'node' });
+  const stdin = { contents, resolveDir: process.cwd() };
+  await build({ stdin, outfile, bundle: true, format: 'esm', platform });
+  return outfile;
+}
 
+test('an ES module bundle for Node calls Gemini, and names the remedy for Vertex AI', { timeout: 60_000 }, async () => {
+  const outfile = await bundled(program, 'node');
   const { options } = await serve(['Fine.']);
   const { stdout } = await promisify(execFile)(process.execPath, [outfile, JSON.stringify(options)]);
   expect(stdout.trim().split('\n')).toEqual(['Fine.', expect.stringContaining('--external:@google/genai')]);
+});
+
+test("a bundle for browsers has none of Node's modules, and calls Gemini with the global fetch", async () => {
+  const contents = `
+    import { agent, gemini, run } from './index.ts';
+    const real = fetch;
+    globalThis.fetch = (url, init) => (console.log(init.redirect), real(url, init));
+    console.log((await run(agent({ name: 'helper', model: gemini('m', JSON.parse(process.argv[2])) }), 'Hi')).text);`;
+  const outfile = await bundled(contents, 'browser');
+  const { options } = await serve(['Fine.']);
+  const { stdout } = await promisify(execFile)(process.execPath, [outfile, JSON.stringify(options)]);
+  expect(stdout).toBe('manual\nFine.\n');
 });

@@ -1,9 +1,12 @@
 import { subscribe, unsubscribe } from 'node:diagnostics_channel';
+import { once } from 'node:events';
+import http from 'node:http';
 import { inspect } from 'node:util';
 import { GoogleGenAI } from '@google/genai';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { gemini } from '../../models/gemini/index.ts';
-import { ask, modes, serve, streaming, wrapFetch } from './setup.ts';
+import { chunk, event } from './server.ts';
+import { ask, modes, serve, streaming, transports } from './setup.ts';
 
 test('the environment switches neither the backend nor the API version', async () => {
   vi.stubEnv('GOOGLE_GENAI_USE_VERTEXAI', 'true');
@@ -23,13 +26,9 @@ test('the address may come from the environment', async () => {
   const server = await serve(['Fine.']);
   vi.stubEnv('GOOGLE_GEMINI_BASE_URL', server.options.baseUrl);
   // If the variable were ignored, the request must still not leave this machine.
-  const real = globalThis.fetch;
-  const guard = vi.spyOn(globalThis, 'fetch');
-  guard.mockImplementation((url, init) =>
-    url.startsWith(server.options.baseUrl) ? real(url, init) : Promise.reject(),
-  );
-  onTestFinished(() => guard.mockRestore());
-  await ask(gemini('m', { apiKey: server.options.apiKey }));
+  const guard = vi.fn((url, init) => (url.startsWith(server.options.baseUrl) ? fetch(url, init) : Promise.reject()));
+  await ask(gemini('m', { apiKey: server.options.apiKey, fetch: guard }));
+  expect(guard).toHaveBeenCalledOnce();
   expect(server.requests).toHaveLength(1);
 });
 
@@ -75,28 +74,40 @@ test.each(modes)('a redirect is not followed with the key, %s', async (_, call) 
   const server = await serve(({ url }) => ({
     raw: (response) => response.writeHead(307, { location: elsewhere.options.baseUrl + url }).end(),
   }));
-  for (const use of [() => {}, wrapFetch]) {
-    use();
-    const error = await ask(gemini('m', server.options), {}, call).catch((thrown) => thrown);
+  for (const [, transport] of transports) {
+    const error = await ask(gemini('m', { ...server.options, ...transport }), {}, call).catch((thrown) => thrown);
     expect(error).toMatchObject({ code: 'model_error', retryable: false, message: expect.stringMatching(/redirect/) });
   }
   expect(elsewhere.requests).toEqual([]);
 });
 
-test.each(modes)("Node's own timeouts do not cut a slow reply, %s", async (_, call) => {
-  const server = await serve(() => 'Fine.');
-  const model = gemini('m', server.options);
-  // Node makes its dispatcher at the first request.
-  await ask(model);
-  const dispatch = vi.spyOn(globalThis[Symbol.for('undici.globalDispatcher.1')], 'dispatch');
-  onTestFinished(() => dispatch.mockRestore());
-  await ask(model, {}, call);
-  const fetch = wrapFetch();
-  await ask(model, {}, call);
-  expect(fetch).toHaveBeenCalledOnce();
-  expect(dispatch.mock.calls.map(([options]) => options)).toMatchObject(
-    Array(2).fill({ headersTimeout: 0, bodyTimeout: 0 }),
-  );
+test.each(modes)("the idle timeout of Node's agent does not cut a slow reply, %s", async (_, call) => {
+  const { globalAgent } = http;
+  http.globalAgent = new http.Agent({ keepAlive: true, timeout: 5 });
+  onTestFinished(() => {
+    http.globalAgent = globalAgent;
+  });
+  const used = vi.spyOn(http.globalAgent, 'createConnection');
+  const reply = chunk([{ text: 'Fine.' }], { finishReason: 'STOP' });
+  const body = call.onText ? event(reply) : JSON.stringify(reply);
+  const server = await serve([{ raw: (response) => setTimeout(() => response.end(body), 100) }]);
+  expect(await ask(gemini('m', server.options), {}, call)).toMatchObject({ parts: [{ text: 'Fine.' }] });
+  expect(used).toHaveBeenCalledOnce();
+});
+
+test("requests follow Node's proxy settings", async () => {
+  const server = await serve(['Direct.']);
+  const proxied = [];
+  const proxy = http.createServer((request, response) => {
+    proxied.push(request.url);
+    response.writeHead(502, { connection: 'close' }).end();
+  });
+  await once(proxy.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => void proxy.close());
+  onTestFinished(http.setGlobalProxyFromEnv({ HTTP_PROXY: `http://127.0.0.1:${proxy.address().port}` }));
+  await expect(ask(gemini('m', server.options))).rejects.toMatchObject({ status: 502 });
+  expect(proxied).toEqual([`${server.options.baseUrl}/v1beta/models/m:generateContent`]);
+  expect(server.requests).toEqual([]);
 });
 
 test('each request has its own config, headers and endpoint, also when one of them was used before', async () => {
@@ -119,8 +130,8 @@ test('a call that is cancelled while it connects sends nothing', async () => {
   const model = gemini('m', server.options);
   const controller = new AbortController();
   const cancel = () => queueMicrotask(() => controller.abort('no'));
-  subscribe('undici:client:beforeConnect', cancel);
-  onTestFinished(() => unsubscribe('undici:client:beforeConnect', cancel));
+  subscribe('net.client.socket', cancel);
+  onTestFinished(() => unsubscribe('net.client.socket', cancel));
   await expect(ask(model, {}, { signal: controller.signal })).rejects.toBe('no');
   await ask(model);
   expect(server.requests).toHaveLength(1);
@@ -152,6 +163,7 @@ test.each([
   ['`project`', () => gemini('m', { vertex: { project: '', location: 'global' } })],
   ['`output`', () => gemini('m', { price: { input: 0.3 } })],
   ['`maxInFlight`', () => gemini('m', { maxInFlight: 1.5 })],
+  ['`fetch`', () => gemini('m', { fetch: 'https://example.com' })],
   ['no option "apikey"', () => gemini('m', { apikey: 'dummy' })],
   ['either `client`', () => gemini('m', { client: {} as never, apiKey: 'dummy' })],
 ])('a mistake in the options is refused at once: %s', (message, build) => {

@@ -1,35 +1,30 @@
 import { getEventListeners } from 'node:events';
 import { GoogleGenAI } from '@google/genai';
-import { beforeEach, describe, expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { gemini } from '../../models/gemini/index.ts';
 import { eventually } from '../eventually.ts';
 import { chunk, event, type Reply } from './server.ts';
-import { ask, modes, serve, streaming, wrapFetch } from './setup.ts';
+import { ask, modes, serve, streaming, transports } from './setup.ts';
 
 const half = event(chunk([{ text: 'Half' }]));
 const exhausted = { error: { code: 429, message: 'Slow down.', details: [{ retryDelay: '2s' }] } };
 const again = { code: 'model_error', retryable: true };
 
-async function failure(reply: Reply, call: Parameters<typeof ask>[2] = streaming) {
+async function failure(reply: Reply, call: Parameters<typeof ask>[2] = streaming, transport = {}) {
   const server = await serve([reply, 'A second request.']);
-  const error = await ask(gemini('m', server.options), {}, call).catch((thrown) => thrown);
+  const error = await ask(gemini('m', { ...server.options, ...transport }), {}, call).catch((thrown) => thrown);
   expect(server.requests).toHaveLength(1);
   return error;
 }
 
-const transports = [
-  ["Node's own fetch", () => {}],
-  ['a replaced fetch', () => void wrapFetch()],
-];
-
-describe.each(modes.flatMap(([mode, call]) => transports.map(([name, use]) => [mode, name, call, use])))(
+describe.each(modes.flatMap(([mode, call]) => transports.map(([name, transport]) => [mode, name, call, transport])))(
   'a %s call with %s',
-  (_, __, call, use) => {
-    beforeEach(use);
+  (_, __, call, transport) => {
+    const modelAt = ({ options }) => gemini('m', { ...options, ...transport });
 
     test('is retryable after a passing HTTP error only', async () => {
       for (const status of [400, 401, 403, 404, 408, 429, 500, 502, 503, 504, 529]) {
-        expect(await failure({ status, message: 'No.' }, call)).toMatchObject({
+        expect(await failure({ status, message: 'No.' }, call, transport)).toMatchObject({
           code: 'model_error',
           message: `m answered ${status}: No.`,
           status,
@@ -39,16 +34,20 @@ describe.each(modes.flatMap(([mode, call]) => transports.map(([name, use]) => [m
     });
 
     test("carries the server's delay", async () => {
-      expect(await failure({ status: 429, retryDelay: '34.4s' }, call)).toMatchObject({ retryAfterMs: 34_400 });
+      expect(await failure({ status: 429, retryDelay: '34.4s' }, call, transport)).toMatchObject({
+        retryAfterMs: 34_400,
+      });
     });
 
     test('is retryable after a reset, a cut body or a gateway page', async () => {
-      expect(await failure({ raw: (response) => response.destroy() }, call)).toMatchObject(again);
-      expect(await failure({ raw: (response) => response.write(half, () => response.destroy()) }, call)).toMatchObject(
-        again,
-      );
-      expect(await failure({ raw: (response) => response.end('data: {"candi') }, call)).toMatchObject(again);
-      expect(await failure({ raw: (response) => response.writeHead(502).end('<html>') }, call)).toMatchObject(again);
+      expect(await failure({ raw: (response) => response.destroy() }, call, transport)).toMatchObject(again);
+      expect(
+        await failure({ raw: (response) => response.write(half, () => response.destroy()) }, call, transport),
+      ).toMatchObject(again);
+      expect(await failure({ raw: (response) => response.end('data: {"candi') }, call, transport)).toMatchObject(again);
+      expect(
+        await failure({ raw: (response) => response.writeHead(502).end('<html>') }, call, transport),
+      ).toMatchObject(again);
     });
 
     test("is not retried by a user's client or config", async () => {
@@ -64,28 +63,26 @@ describe.each(modes.flatMap(([mode, call]) => transports.map(([name, use]) => [m
     test("is retryable after the SDK's own timeout", async () => {
       const server = await serve([{ raw() {} }]);
       const config = { httpOptions: { timeout: 20 } };
-      await expect(ask(gemini('m', server.options), { config }, call)).rejects.toMatchObject(again);
+      await expect(ask(modelAt(server), { config }, call)).rejects.toMatchObject(again);
     });
 
     test('that is cancelled rejects with the reason and closes its connection', async () => {
       const controller = new AbortController();
       const reason = new Error('Stop.');
       const server = await serve([{ raw: (response) => response.write(half, () => controller.abort(reason)) }]);
-      await expect(ask(gemini('m', server.options), {}, { ...call, signal: controller.signal })).rejects.toBe(reason);
+      await expect(ask(modelAt(server), {}, { ...call, signal: controller.signal })).rejects.toBe(reason);
       await eventually(() => expect(server.unfinished()).toBe(0));
     });
 
     test('that was cancelled beforehand sends nothing', async () => {
       const server = await serve([]);
-      await expect(ask(gemini('m', server.options), {}, { ...call, signal: AbortSignal.abort('no') })).rejects.toBe(
-        'no',
-      );
+      await expect(ask(modelAt(server), {}, { ...call, signal: AbortSignal.abort('no') })).rejects.toBe('no');
       expect(server.requests).toEqual([]);
     });
 
     test('leaves no listener on the signal', async () => {
       const { signal } = new AbortController();
-      const model = gemini('m', (await serve(['Fine.', { status: 500 }])).options);
+      const model = modelAt(await serve(['Fine.', { status: 500 }]));
       await ask(model, {}, { ...call, signal });
       await expect(ask(model, {}, { ...call, signal })).rejects.toThrow();
       expect(getEventListeners(signal, 'abort')).toEqual([]);
@@ -111,9 +108,8 @@ test.each([
   });
 });
 
-test.each(transports)('a stream that is abandoned at an error is closed, with %s', async (_, use) => {
-  use();
+test.each(transports)('a stream that is abandoned at an error is closed, with %s', async (_, transport) => {
   const server = await serve([{ raw: (response) => response.write(half + event(exhausted)) }]);
-  await expect(ask(gemini('m', server.options), {}, streaming)).rejects.toThrow('Slow down.');
+  await expect(ask(gemini('m', { ...server.options, ...transport }), {}, streaming)).rejects.toThrow('Slow down.');
   await eventually(() => expect(server.unfinished()).toBe(0));
 });

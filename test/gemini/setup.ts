@@ -29,12 +29,12 @@ export function ask(
 }
 
 export const streaming = { onText() {} };
-/** Puts another `fetch` in the place of Node's until the test ends, as test tools and frameworks do. */
-export function wrapFetch() {
-  const spy = vi.spyOn(globalThis, 'fetch');
-  onTestFinished(() => spy.mockRestore());
-  return spy;
-}
+
+/** The options that choose each way of sending. */
+export const transports = [
+  ["Node's HTTP client", {}],
+  ['fetch', { fetch }],
+] as const;
 
 export const modes = [
   ['whole', {}],
