@@ -12,7 +12,7 @@ export interface HttpRequest {
  * Sends a request, and gives the response once its headers have come. A failed connection is a `TypeError`, as it is for
  * `fetch`. It follows no redirect, because the key's header would go along to any host.
  */
-export type Send = (
+export type Sender = (
   request: HttpRequest,
   signal: AbortSignal,
 ) => Promise<{ status: number; texts: AsyncIterable<string> }>;
@@ -22,7 +22,7 @@ export type Send = (
  * `onText` throws or `signal` aborts.
  */
 export function post(
-  send: Send,
+  send: Sender,
   request: HttpRequest,
   signal: AbortSignal,
   onText: (text: string) => void,

@@ -1,7 +1,7 @@
-import type { Send } from './post.ts';
+import type { Sender } from './post.ts';
 
 /** Sends with the given `fetch`. */
-export function sendWith(fetch: typeof globalThis.fetch): Send {
+export function sendWith(fetch: typeof globalThis.fetch): Sender {
   return async ({ url, headers, body }, signal) => {
     const response = await fetch(url.href, { method: 'POST', headers, body, redirect: 'manual', signal });
     return { status: response.status, texts: textsOf(response) };
@@ -9,7 +9,7 @@ export function sendWith(fetch: typeof globalThis.fetch): Send {
 }
 
 /** What `#send` is in browsers, in workerd and wherever else Node's modules are missing. */
-export const send: Send = sendWith((url, init) => fetch(url, init));
+export const send: Sender = sendWith((url, init) => fetch(url, init));
 
 async function* textsOf({ body }: Response): AsyncIterable<string> {
   const reader = body?.pipeThrough(new TextDecoderStream()).getReader();

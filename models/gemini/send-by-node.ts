@@ -1,12 +1,12 @@
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
-import type { Send } from './post.ts';
+import type { Sender } from './post.ts';
 
 /**
  * What `#send` is on Node. There `fetch` takes longer than all the rest of a turn, and gives up after five silent
  * minutes whatever the agent's timeout.
  */
-export const send: Send = ({ url, headers, body }, signal) =>
+export const send: Sender = ({ url, headers, body }, signal) =>
   new Promise((resolve, reject) => {
     (url.protocol === 'https:' ? https : http)
       .request(url, { method: 'POST', headers, signal })
