@@ -11,7 +11,7 @@ import { logicNamed } from '../../xstate/snapshots.ts';
 import { type BuiltInExploration, eitherWay, type MacrostepControls, optionsOf, refuse, skip } from './exploration.ts';
 import type { StartedActor } from './graph.ts';
 import { withoutTallies } from './tallies.ts';
-import { OTHER_KEYS, runOnKnown, UNKNOWN } from './unknown-values.ts';
+import { OTHER_KEYS, partialRunner, UNKNOWN } from './unknown-values.ts';
 
 /** The keys of a built-in chart's context that count something. */
 export const COUNTERS: readonly string[] = ['iteration', 'failures', 'repairs'];
@@ -44,10 +44,15 @@ export function withoutLeftovers(
   context: Record<string, unknown>,
   running: readonly StartedActor[],
 ): Record<string, unknown> {
-  const awaitsReply = running.some(({ id, callSite }) => callSite || id.startsWith('xstate.after.backoff'));
-  const runsCalls = running.some(({ id }) => id.includes('#'));
-  if (!awaitsReply && !runsCalls) return context;
-  return { ...context, reply: undefined, repeats: undefined, unfinished: undefined, error: undefined };
+  const withoutReply = { ...context, reply: undefined, repeats: undefined, unfinished: undefined, error: undefined };
+  if (running.some(({ id, callSite }) => callSite || id.startsWith('xstate.after.backoff'))) return withoutReply;
+  if (running.some(({ id }) => id.includes('#'))) {
+    // Only a mistake adds to the count of repairs. Any other result resets it.
+    const mayBeMistake = running.some(({ outcomes }) => outcomes.some(({ event }) => event.output?.mistake));
+    return mayBeMistake ? withoutReply : { ...withoutReply, repairs: 0 };
+  }
+  // While a sub-agent runs, it no longer matters whether it had the conversation when the turn began.
+  return running.some(({ graph }) => graph) ? { ...context, holder: UNKNOWN } : context;
 }
 
 /**
@@ -57,20 +62,20 @@ export function withoutLeftovers(
 export function builtInReplacements(exploration: BuiltInExploration, controls: MacrostepControls): Replacements {
   const { machine, definition, owner } = exploration;
   const { over, subAgents, outputSchema } = optionsOf(definition);
+  const runOnKnown = partialRunner(FOLLOWED);
+  let asked: ChartArgs | undefined;
+
+  /** One event meets a guard for each agent that can be transferred to. They share their argument, so it is wrapped once. */
+  function verdictOf(guard: CallableFunction, { context, event }: ChartArgs): unknown {
+    if (asked?.context !== context || asked.event !== event) asked = { context, event };
+    return runOnKnown(guard, asked);
+  }
 
   function guardPart({ name = 'a provided guard', code }: Implementation): unknown {
     const isProvided = code !== definition.implementations.guards[name];
     const rule = Object.hasOwn(definition.rules, name) ? definition.rules[name]?.rule : undefined;
     const isUsers =
       isProvided || rule || name === 'until' || ('route' in definition.options && name.startsWith('route '));
-    // Most guards read only the event. An agent has one for each agent that it can transfer to, so they are run once.
-    const byEvent = new WeakMap<object, unknown>();
-    const verdictOf = (own: CallableFunction, args: ChartArgs): unknown => {
-      const known = byEvent.getOrInsertComputed(args.event, (event) =>
-        runOnKnown(own, { event, context: UNKNOWN }, undefined, FOLLOWED),
-      );
-      return known === UNKNOWN ? runOnKnown(own, args, undefined, FOLLOWED) : known;
-    };
     return (args: ChartArgs) => {
       const key = isProvided ? undefined : rule?.when?.key;
       if (key !== undefined && controls.isTruthy(key)) return true;

@@ -9,12 +9,13 @@ import { requiredKeys, type Template } from '../../core/template.ts';
 import { toolNameOf, toolsOf } from '../../inspect/anatomy.ts';
 import { INTERNAL } from '../../machines/flow.ts';
 import type { Tool } from '../../tools/tool.ts';
+import { TRANSFER_TOOL } from '../../tools/transfer.ts';
 import type { CallResult } from '../../turn/journal.ts';
 import type { BatchCall } from '../../turn/tool-results.ts';
 import type { RequestedActor } from '../../xstate/dry-run.ts';
 import { type BuiltInExploration, eitherWay, GiveUp, optionsOf } from './exploration.ts';
 import { type Happening, type PathFact, type StartedActor, WRITES_ANY } from './graph.ts';
-import { callOf, sampleFor, sampleOf } from './test-source.ts';
+import { callOf, sampleFor, sampleOf, sourceOf } from './test-source.ts';
 
 // All that the effects of the built-in charts are free to do: models, tools, steps, callbacks and people.
 
@@ -58,7 +59,6 @@ const OWN_MODEL_MISHAPS: ActorEnd[] = [
 ];
 /** Those that need nothing around them come first, since the first of equal paths is printed. */
 const ENDINGS: readonly Scope[] = [...new Set<Scope>(['agent', 'run', ...SCOPES])];
-const TRANSFER = 'transfer_to_agent';
 
 /** Whether `effectBehaviour` reads the input of this actor. */
 export function dependsOnInput(src: string): boolean {
@@ -207,13 +207,13 @@ function answersOf(owner: Definition, mustCall: boolean): SampleReply[] {
  * the transition: beside a transfer or an agent that is used as a tool, either of which leads to more model calls.
  */
 function callsOf({ owner, finishers }: BuiltInExploration): SampleReply[] {
-  const { tools = [], events = {}, subAgents = [], [INTERNAL]: internal } = optionsOf(owner);
+  const { tools = [], events = {} } = optionsOf(owner);
   const sampleCall = ({ name, declaration: { parameters } }: Tool) => ({
     name,
     args: parameters && sampleOf(parameters),
   });
-  const targets = [...subAgents.map(nameOf), ...(internal?.peers ?? []).map(({ name }) => name)];
-  const transfers = targets.map((agentName) => ({ name: TRANSFER, args: { agentName } }));
+  // One reply stands for every transfer, and `transferEnds` tells them apart.
+  const transfers = targetsOf(owner).slice(0, 1).map(transferTo);
   const delegations = tools.filter(({ machine }) => machine).map(sampleCall);
   const replyOf = (...calls: { name: string; args?: unknown }[]): SampleReply => ({
     label: `calls ${calls.map(({ name }) => name).join(' and ')}`,
@@ -308,15 +308,35 @@ function execution(tool: Tool, { name: agent }: Definition): ActorBehaviour {
 }
 
 /** A call that is one actor: it makes a choice for the chart, or runs a tool and reports even a failure as a result. */
-function toolCall({ name, args }: BatchCall, owner: Definition): ActorBehaviour {
+function toolCall({ name }: BatchCall, owner: Definition): ActorBehaviour {
   const tool = toolsOf(owner).find((one) => one.name === name);
-  if (!tool) {
-    const output = name === TRANSFER ? { transfer: args.agentName } : { event: { type: name } };
-    return { ends: [{ label: `it chooses ${output.transfer ?? name}`, output }] };
-  }
+  if (!tool && name === TRANSFER_TOOL) return { ends: transferEnds(targetsOf(owner)) };
+  if (!tool) return { ends: [{ label: `it chooses ${name}`, output: { event: { type: name } } }] };
   const { facts, ends } = execution(tool, owner);
   const truthyKeys = keysMadeTruthy(setsOf(tool, owner), owner);
   return { facts, ends: ends.map(({ error, ...end }) => (error ? { ...end, output: {} } : { ...end, truthyKeys })) };
+}
+
+/** The agents that an agent can transfer to. */
+function targetsOf(owner: Definition): string[] {
+  const { subAgents = [], [INTERNAL]: internal } = optionsOf(owner);
+  return [...subAgents.map(nameOf), ...(internal?.peers ?? []).map(({ name }) => name)];
+}
+
+function transferTo(agentName: string | undefined): { name: string; args: object } {
+  return { name: TRANSFER_TOOL, args: { agentName } };
+}
+
+/**
+ * A chart reads the target of a transfer from the call's result, and not from the reply. So the target is chosen here,
+ * where each costs one edge. A reply for each target would cost one at every state that a reply passes through.
+ */
+function transferEnds(targets: readonly string[]): ActorEnd[] {
+  return targets.map((target) => ({
+    label: `it chooses ${target}`,
+    output: { transfer: target },
+    corrects: { sample: sourceOf(transferTo(targets[0])), actual: sourceOf(transferTo(target)) },
+  }));
 }
 
 /** The writes of `sets` land last in their batch, so only the `sets` of another call can undo them. */

@@ -4,14 +4,7 @@ import { messageOf } from '../../core/error.ts';
 import { type Exploration, GiveUp } from './exploration.ts';
 import { exploreMachine } from './explore-machine.ts';
 import { type Flaw, flawsOf } from './flaws.ts';
-import {
-  type GraphEdge,
-  graphNode,
-  type MachineGraph,
-  type ModelCallSite,
-  type PathFact,
-  WRITES_ANY,
-} from './graph.ts';
+import { graphEdge, graphNode, type MachineGraph, type ModelCallSite, type PathFact, WRITES_ANY } from './graph.ts';
 import type { Properties } from './properties.ts';
 import { allowancesOf } from './tallies.ts';
 import { UNKNOWN } from './unknown-values.ts';
@@ -104,7 +97,7 @@ function unexplored(machine: AnyStateMachine): MachineGraph {
   const exits = [{ failed: true }, { output: UNKNOWN }].map((exit) => graphNode({ exit }));
   const facts = [WRITES_ANY];
   const start = graphNode({
-    edges: exits.map((to): GraphEdge => ({ to, entered: [], assumed: [], facts, started: [] })),
+    edges: exits.map((to) => graphEdge(to, { facts })),
   });
   return { machine, start, nodes: [start, ...exits], facts: new Set(facts), allowances: {} };
 }

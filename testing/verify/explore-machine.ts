@@ -9,6 +9,7 @@ import { type Exploration, GiveUp, optionsOf } from './exploration.ts';
 import {
   type GraphEdge,
   type GraphNode,
+  graphEdge,
   graphNode,
   type Happening,
   type MachineExit,
@@ -121,21 +122,27 @@ function nodesOf(exploration: Exploration, maxValues: number): [GraphNode, ...Gr
   start.edges = macrosteps.initial().map((step) => edgeOf(start, step, memoryAfter(start, undefined, finishers)));
   // A machine may fail before it has done anything, as when the turn has no steps left.
   const assumed = [{ guard: 'the turn is out of steps', holds: true }];
-  start.edges.push({ to: exitNode({ failed: true }), facts: [], started: [], entered: [], assumed });
-  const afterReplies = new Map<string, GraphEdge[]>();
+  start.edges.push(graphEdge(exitNode({ failed: true }), { assumed }));
+  const isAsBuilt = machine.implementations === definition?.implementations;
   for (const node of nodes.values()) {
     const { snapshot, running, finisher, ended } = node;
     if (!snapshot) continue;
     const edgesOf = (happenings: NextHappening[], at = snapshot): GraphEdge[] =>
       happenings.flatMap((next) => edgesAfter(node, at, ...next));
-    const { replies = [], others = [] } = Object.groupBy(
-      happeningsAt(snapshot, running, exploration),
-      ([cause, actor]) => (actor?.callSite && !cause.event.error ? 'replies' : 'others'),
+    // A model's reply resets the count of failures, and a callback's replaces the reply before it. Nodes that differ
+    // only in what is about to be overwritten share the edges of all those replies, through a junction.
+    const isModels = running.some(({ callSite }) => callSite);
+    const { replies, others = [] } = Object.groupBy(happeningsAt(snapshot, running, exploration), ([{ event }]) =>
+      (isModels ? event.output : isAsBuilt && event.output?.reply?.calls.length) ? 'replies' : 'others',
     );
-    // A reply leads to the same place however many attempts failed before it, so those nodes share its edges.
-    const fresh = { ...snapshot, context: { ...snapshot.context, failures: 0 } };
-    const key = replies.length ? JSON.stringify([fresh.value, followedPart(fresh.context), finisher, ended]) : '';
-    node.edges = [...afterReplies.getOrInsertComputed(key, () => edgesOf(replies, fresh)), ...edgesOf(others)];
+    if (replies) {
+      const context = { ...snapshot.context, ...(isModels ? { failures: 0 } : { reply: undefined }) };
+      const identity = JSON.stringify(['junction', snapshot.value, followedPart(context), finisher, ended]);
+      const junction = nodeFor(identity, { isJunction: true });
+      if (!junction.edges.length) junction.edges = edgesOf(replies, { ...snapshot, context });
+      node.edges.push(graphEdge(junction, { isFree: true }));
+    }
+    node.edges = node.edges.concat(edgesOf(others));
   }
   return [start, ...nodes.values()];
 }

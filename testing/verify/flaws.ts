@@ -108,7 +108,7 @@ function* freeCycles(nodes: GraphNode[], exploration: Exploration): Generator<Fl
   const isEndless = ({ isFree, tally }: GraphEdge): boolean | undefined => isFree && !tally;
   for (const group of cycleGroups(nodes, isEndless)) {
     const edges = [...group].flatMap(({ edges }) => edges).filter((edge) => isEndless(edge) && group.has(edge.to));
-    const states = listed([...new Set(edges.map(({ to }) => whereIs(to)))].sort());
+    const states = listed([...new Set(edges.flatMap(({ to }) => (to.isJunction ? [] : whereIs(to))))].sort());
     const message = `The run can go round ${states} for ever: no limit of the turn ends that.${pureAdvice(exploration)}`;
     for (const edge of edges) yield { property: 'ends', message, edge, expectation: EXPECT.ended };
   }

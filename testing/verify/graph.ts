@@ -40,7 +40,7 @@ export interface PathMemory {
   finisher?: string;
 }
 
-/** Where a machine rests, or a way for it to end. Only the first kind has a snapshot. */
+/** A place where a machine rests, a way for it to end, or a junction. Only the first kind has a snapshot. */
 export interface GraphNode extends PathMemory {
   edges: GraphEdge[];
   running: StartedActor[];
@@ -48,6 +48,8 @@ export interface GraphNode extends PathMemory {
   exit?: MachineExit;
   /** The machine never comes to rest. */
   spins?: boolean;
+  /** It holds edges that several nodes share. The edges that lead to it are no moves of the machine. */
+  isJunction?: boolean;
 }
 
 /** One way for a machine to end. */
@@ -115,6 +117,8 @@ export interface Happening extends PathMemory {
   label: string;
   /** The call of the stepper that makes it happen. */
   code?: string;
+  /** It decides something for which the `code` of an earlier move of its machine has only a sample. */
+  corrects?: { sample: string; actual: string };
   facts?: PathFact[];
   /** The child machine that has ended, and where. */
   via?: { graph: MachineGraph; exit: GraphNode };
@@ -135,6 +139,11 @@ export interface Happening extends PathMemory {
 /** A node with nothing running and no edges yet. */
 export function graphNode(details: Partial<GraphNode> = {}): GraphNode {
   return { edges: [], running: [], ...details };
+}
+
+/** An edge on which nothing happens, unless `details` say so. */
+export function graphEdge(to: GraphNode, details: Partial<GraphEdge> = {}): GraphEdge {
+  return { to, entered: [], assumed: [], facts: [], started: [], ...details };
 }
 
 /** Whether a fact can happen in an actor, at any depth. */

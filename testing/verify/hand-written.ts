@@ -4,7 +4,7 @@ import { stateName } from '../../inspect/anatomy.ts';
 import type { ChartArgs, Replacements } from '../../xstate/dry-run.ts';
 import { type Implementation, implementationOf, mapGuard } from '../../xstate/guards-and-actions.ts';
 import { type Exploration, eitherWay, type MacrostepControls, refuse, skip } from './exploration.ts';
-import { asData, fieldOf, OTHER_KEYS, runOnKnown, UNKNOWN } from './unknown-values.ts';
+import { asData, fieldOf, OTHER_KEYS, partialRunner, UNKNOWN } from './unknown-values.ts';
 
 /** Stands in the type of an event for the part that a wildcard matches. */
 export const ANY_EVENT = 'anything';
@@ -18,6 +18,7 @@ const HARMLESS = ['xstate.sendTo', 'xstate.emit', 'xstate.log', 'xstate.cancel']
  */
 export function handWrittenReplacements(exploration: Exploration, controls: MacrostepControls): Replacements {
   const { machine, isPure, spawnsNothing } = exploration;
+  const runOnKnown = partialRunner();
   if (isPure) exploration.assume(`As promised, the functions of "${machine.id}" are pure and spawn nothing.`);
   else if (spawnsNothing) exploration.assume(`As promised, the functions of "${machine.id}" spawn nothing.`);
 

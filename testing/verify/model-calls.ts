@@ -1,6 +1,7 @@
+import { nameOf } from '../../core/definition.ts';
 import { listed } from '../../core/error.ts';
 import type { ExploredFlow } from './explore-flow.ts';
-import type { GraphEdge, MachineGraph, ModelCallSite, PathFact } from './graph.ts';
+import type { MachineGraph, ModelCallSite, PathFact, StartedActor } from './graph.ts';
 import { heaviestPath, heaviestSmoothPath } from './heaviest-path.ts';
 import type { CallSizes } from './properties.ts';
 import type { CallCosts, CallCounts } from './report.ts';
@@ -72,23 +73,18 @@ function total(
   const call: PathFact = agent ? `ask ${agent}` : 'model';
   const counts = (site: ModelCallSite): boolean =>
     (agent ?? site.agent) === site.agent && (!isExpected || !site.isSummary);
-  const follows = ({ cause }: GraphEdge): boolean => outlook === 'max' || !cause?.needsRetry;
 
-  function weigh({ started }: GraphEdge): number {
-    let weight = 0;
-    for (const { callSite, graph, copies } of started) {
-      if (callSite && counts(callSite)) weight += weightOf(callSite);
-      if (graph?.facts.has(call)) weight += heaviestIn(graph) * (copies?.[isExpected ? 'expected' : 'most'] ?? 1);
-    }
-    return weight;
+  function weigh({ callSite, graph, copies }: StartedActor): number {
+    if (callSite) return counts(callSite) ? weightOf(callSite) : 0;
+    return graph?.facts.has(call) ? heaviestIn(graph) * (copies?.[isExpected ? 'expected' : 'most'] ?? 1) : 0;
   }
 
   function heaviestIn(graph: MachineGraph): number {
-    const weight =
-      known.get(graph) ??
-      (isExpected ? heaviestSmoothPath(graph, weigh) : heaviestPath(graph, { weigh, follows, cap, solved }));
-    known.set(graph, weight);
-    return weight;
+    return known.getOrInsertComputed(graph, () => {
+      if (isExpected) return heaviestSmoothPath(graph, weigh);
+      const weighsOwnCalls = !agent || agent === nameOf(graph.machine);
+      return heaviestPath(graph, { weigh, hasRetries: outlook === 'max', weighsOwnCalls, cap, solved });
+    });
   }
   return heaviestIn(root);
 }

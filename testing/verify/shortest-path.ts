@@ -95,9 +95,15 @@ function movesOf(path: JoinedPath): PathMove[] {
   const stack: JoinedPath['parts'] = [path];
   for (let part = stack.pop(); part && moves.length < MAX_MOVES; part = stack.pop()) {
     if (!Array.isArray(part)) stack.push(...part.parts.toReversed());
-    else {
-      const [{ machine }, { cause, entered, assumed }] = part;
-      moves.push({ machine: nameOf(machine), event: cause?.label ?? 'starts', entered, assumed, code: cause?.code });
+    else if (!part[1].to.isJunction) {
+      const [graph, { cause, entered, assumed }] = part;
+      const machine = nameOf(graph.machine);
+      if (cause?.corrects) {
+        const { sample, actual } = cause.corrects;
+        const earlier = moves.findLast((move) => move.machine === machine && move.code?.includes(sample));
+        if (earlier) earlier.code = earlier.code?.replace(sample, () => actual);
+      }
+      moves.push({ machine, event: cause?.label ?? 'starts', entered, assumed, code: cause?.code });
     }
   }
   return moves;

@@ -21,50 +21,62 @@ export function holdsUnknown(value: unknown): boolean {
   return value === UNKNOWN || (isObject(value) && Object.values(value).some(holdsUnknown));
 }
 
-/**
- * What a pure function returns, or `UNKNOWN` if it reads an unknown value or throws. If `knownKeys` is given, every
- * other key is unknown, at any depth.
- */
-export function runOnKnown(
-  pure: CallableFunction,
-  args: object,
-  params?: unknown,
-  knownKeys?: ReadonlySet<PropertyKey>,
-): unknown {
-  const originals = new Map<unknown, unknown>();
+/** Gives what a pure function returns, or `UNKNOWN` if it reads an unknown value or throws. */
+export type PartialRun = (pure: CallableFunction, args: object, params?: unknown) => unknown;
+
+/** If `knownKeys` is given, every other key is unknown too, at any depth. */
+export function partialRunner(knownKeys?: ReadonlySet<PropertyKey>): PartialRun {
+  // Many guards read the same event and context, so each object is wrapped once.
+  const views = new WeakMap<object, object>();
+  const originals = new WeakMap<object, object>();
   let readsUnknown = false;
-  const stop = (): never => {
+
+  function stop(): never {
     // The function may catch this, so it is noted as well.
     readsUnknown = true;
     throw UNKNOWN;
-  };
-  const watched = (value: unknown): unknown => {
+  }
+
+  function watched(value: unknown): unknown {
     if (value === UNKNOWN) return stop();
     if (!isObject(value) || !(knownKeys || holdsUnknown(value))) return value;
+    let view = views.get(value);
+    if (!view) {
+      view = viewOf(value);
+      views.set(value, view);
+      originals.set(view, value);
+    }
+    return view;
+  }
+
+  /** A stand-in for `value` that stops whoever reads an unknown part of it. */
+  function viewOf(value: object): object {
     const isList = Array.isArray(value);
     const isHidden = (key: PropertyKey): boolean =>
       knownKeys ? !isList && !knownKeys.has(key) : '...' in value && !(key in value);
     const isClosed = !knownKeys && !('...' in value);
-    const proxy = new Proxy(isList ? [...value] : { ...value }, {
+    return new Proxy(isList ? [...value] : { ...value }, {
       get: (_, key) => (isHidden(key) ? stop() : watched(Reflect.get(value, key))),
       has: (_, key) => (isHidden(key) || !(isClosed || knownKeys) ? stop() : key in value),
       ownKeys: (copy) => (isClosed ? Reflect.ownKeys(copy) : stop()),
       getOwnPropertyDescriptor: (copy, key) => (isClosed ? Reflect.getOwnPropertyDescriptor(copy, key) : stop()),
     });
-    originals.set(proxy, value);
-    return proxy;
-  };
-  try {
-    const result = Reflect.apply(pure, undefined, [watched(args), watched(params)]);
-    return readsUnknown ? UNKNOWN : asData(result, originals);
-  } catch {
-    return UNKNOWN;
   }
+
+  return (pure, args, params) => {
+    readsUnknown = false;
+    try {
+      const result = Reflect.apply(pure, undefined, [watched(args), watched(params)]);
+      return readsUnknown ? UNKNOWN : asData(result, originals);
+    } catch {
+      return UNKNOWN;
+    }
+  };
 }
 
 /** A value in which all but plain data is unknown. A part that needs no change keeps its identity. */
-export function asData(value: unknown, originals?: Map<unknown, unknown>): unknown {
-  if (originals?.has(value)) return originals.get(value);
+export function asData(value: unknown, originals?: WeakMap<object, object>): unknown {
+  if (isObject(value) && originals?.has(value)) return originals.get(value);
   if (typeof value === 'number') return Number.isFinite(value) ? value : UNKNOWN;
   if (value === undefined || value === null || typeof value === 'string' || typeof value === 'boolean') return value;
   const isList = Array.isArray(value);
