@@ -1,5 +1,5 @@
 import { execFile, spawnSync } from 'node:child_process';
-import { cpSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, lstatSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
@@ -55,6 +55,12 @@ describe('installed alone', () => {
   beforeAll(async () => {
     folder = await project('alone', [tarball]);
   }, LONG);
+
+  test('it takes under 55 MB with its dependencies, even counted in disk blocks of 4 KiB', () => {
+    const entries = readdirSync(join(folder, 'node_modules'), { recursive: true, withFileTypes: true });
+    const blocks = entries.map(({ parentPath, name }) => Math.ceil(lstatSync(join(parentPath, name)).size / 4096));
+    expect(blocks.reduce((sum, count) => sum + count) * 4096).toBeLessThan(55e6);
+  });
 
   test('it runs the three founding flows through the real SDK', async () => {
     const server = await geminiServer([
@@ -115,8 +121,17 @@ describe('installed alone', () => {
       join(folder, 'all.ts'),
       subpaths.map((path, index) => `export * as _${index} from 'agentchart${path}';`).join('\n'),
     );
+    // What a program exports has to have a type that can be named through the package's exports.
+    writeFileSync(
+      join(folder, 'exported.ts'),
+      `import { agent, blockWords, gemini, rule, tool } from 'agentchart';
+       export const ping = tool({ name: 'ping', description: '', execute() {} });
+       export const rules = [rule({ name: 'never', when: () => false }), blockWords(['Paris'])];
+       export const helper = agent({ name: 'helper', model: gemini('m'), tools: [ping], beforeTool: rules });`,
+    );
     const options = [
       '--noEmit',
+      '--declaration',
       '--strict',
       '--module',
       'nodenext',
@@ -131,6 +146,7 @@ describe('installed alone', () => {
         ...options,
         '--allowImportingTsExtensions',
         'all.ts',
+        'exported.ts',
         'examples/support-desk.ts',
         'examples/order.ts',
       ]),
