@@ -15,7 +15,7 @@ import { noUsage } from '../turn/usage.ts';
 import { type OpenSession, opened, type RunnerSetup, runsOf, turnStart } from './open-session.ts';
 import { resumeRun } from './resume.ts';
 import { runTurn, type TurnCaller } from './session-turn.ts';
-import { makeWay } from './set-aside.ts';
+import { makeWay, RUN_GIVEN_UP } from './set-aside.ts';
 import { depsOf } from './settings.ts';
 
 // What a message from the user leads to: a new turn, or what became of the same message before.
@@ -133,10 +133,8 @@ function firstAttempt(
   const usage = { ...noUsage(), byAgent: {}, byModel: {}, ...(!root.unpriced.length && { cost: 0 }) };
   const report = { state, usage, messages, sessionId: session.stored.id, sources, files, shed };
   if (!status || status === 'failed' || status === 'paused') {
-    throw Object.assign(
-      new AgentError(error?.code ?? 'cancelled', error?.message ?? 'The run was given up before it had ended.'),
-      { result: report },
-    );
+    const { code, message } = error ?? RUN_GIVEN_UP;
+    throw Object.assign(new AgentError(code, message), { result: report });
   }
   if (text) listener?.({ type: 'text-delta', text, agent: root.name, path: root.name });
   return { ...report, status, text, output, endedBy, pending: [] };

@@ -1,14 +1,14 @@
 import type { FileStore } from '../core/files.ts';
 import type { Limits } from '../core/limits.ts';
 import type { Deps } from '../core/task.ts';
-import type { Checkpoint, RunSummary } from '../sessions/checkpoint.ts';
-import { restoreTurn } from '../sessions/checkpoint-parts.ts';
-import { decode, encode, type SessionData, stateOf } from '../sessions/format.ts';
+import { decode, type SessionData, stateOf } from '../sessions/format.ts';
 import type { Access } from '../sessions/lease.ts';
-import type { Change, SessionHead, StoredSession } from '../sessions/store.ts';
-import { waitRows } from '../sessions/turn-change.ts';
+import type { OpenedRun } from '../sessions/run-log.ts';
+import { nextKey, type ParkedRun } from '../sessions/session-journal.ts';
+import type { StoredSession, StoredWait } from '../sessions/store.ts';
 import { logOf, withReplaced } from '../sessions/turn-log.ts';
-import type { Turn, TurnStart } from '../turn/turn.ts';
+import { waitRows } from '../sessions/wait-rows.ts';
+import { Turn, type TurnStart } from '../turn/turn.ts';
 import type { Root } from './root.ts';
 import type { Settings } from './settings.ts';
 
@@ -31,11 +31,7 @@ export function opened(stored: StoredSession | undefined): OpenSession {
 }
 
 /** What a turn of this session starts from. */
-export function turnStart(
-  { stored, data }: OpenSession,
-  setup?: RunnerSetup,
-  deps?: Deps,
-): TurnStart & Pick<SessionData, 'largeValues'> {
+export function turnStart({ stored, data }: OpenSession, setup?: RunnerSetup, deps?: Deps): TurnStart {
   const { history, memory } = logOf(stored.history);
   const waiting = data.parked?.flatMap(({ calls }) => calls);
   const { id: sessionId, userId } = stored;
@@ -48,38 +44,36 @@ export function turnStart(
     limits: setup?.limits,
     files: setup?.files,
     deps,
-    largeValues: data.largeValues,
   };
 }
 
 /** The turn of an unfinished run. It sees the history as it was when the run began, and the state as it is now. */
-export function restoredTurn(run: Checkpoint, journal: readonly string[], start: TurnStart): Turn {
-  const { overtaken, replaces } = run.progress;
+export function restoredTurn({ progress, entries }: OpenedRun, start: TurnStart): Turn {
+  const { overtaken, replaces } = progress;
   const history = overtaken
     ? start.history.slice(0, overtaken.historyLength)
     : replaces
       ? withReplaced(start.history, replaces)
       : start.history;
-  return restoreTurn(run, journal, { ...start, history });
+  const turn = new Turn({ ...start, history, progress });
+  turn.journal.isFormat1 = progress.isFormat1;
+  for (const entry of entries) turn.journal.apply(entry);
+  return turn;
 }
 
 /** The turn of the session's current run, if it has one. */
 export function unfinishedTurn(session: OpenSession): Turn | undefined {
-  const { stored, data } = session;
-  return data.run && restoredTurn(data.run, stored.journal, turnStart(session));
+  return session.data.run && restoredTurn(session.data.run, turnStart(session));
 }
 
+export type UnfinishedRun = OpenedRun | ParkedRun;
+
 /** All unfinished runs of a session, the oldest first. */
-export function runsOf({ run, parked = [] }: Pick<SessionData, 'run' | 'parked'>): RunSummary[] {
+export function runsOf({ run, parked = [] }: SessionData): UnfinishedRun[] {
   return run ? [...parked, run] : [...parked];
 }
 
-/** The status, the data and the waits of a session whose runs are now those of `data`, and none of them running. */
-export function atRest(
-  data: Pick<SessionData, 'firstState' | 'parked'>,
-): [Pick<Change, 'data' | 'waits' | 'clearJournal'>, SessionHead['status']] {
-  return [
-    { data: encode(data), waits: waitRows(runsOf(data)), clearJournal: true },
-    data.parked?.length ? 'paused' : 'idle',
-  ];
+/** The rows that the store has of the current run's waits. Format 1 had none. */
+export function currentRows({ run, parked, isFormat1 }: SessionData): StoredWait[] {
+  return run && !isFormat1 ? waitRows(run, nextKey(parked)) : [];
 }

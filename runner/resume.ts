@@ -2,13 +2,23 @@ import type { AnyEventObject } from 'xstate';
 import { AgentError, listed } from '../core/error.ts';
 import { isRecord } from '../core/json.ts';
 import type { Result } from '../core/outcome.ts';
-import { addCompletionOrder, type Checkpoint, type RunSummary, unpackRun } from '../sessions/checkpoint.ts';
+import { addCompletionOrder } from '../sessions/checkpoint.ts';
 import { fitToChart } from '../sessions/fit-to-chart.ts';
-import type { ParkedRun } from '../sessions/format.ts';
-import { LargeValues } from '../sessions/large-values.ts';
+import { openRun } from '../sessions/format.ts';
 import type { Writer } from '../sessions/lease.ts';
+import { resumeMark } from '../sessions/session-journal.ts';
+import { parkedRows } from '../sessions/wait-rows.ts';
 import type { Turn } from '../turn/turn.ts';
-import { type OpenSession, opened, type RunnerSetup, restoredTurn, runsOf, turnStart } from './open-session.ts';
+import {
+  currentRows,
+  type OpenSession,
+  opened,
+  type RunnerSetup,
+  restoredTurn,
+  runsOf,
+  turnStart,
+  type UnfinishedRun,
+} from './open-session.ts';
 import { runTurn, type TurnCaller } from './session-turn.ts';
 import { stepAside } from './set-aside.ts';
 import { depsOf } from './settings.ts';
@@ -25,12 +35,13 @@ export function resumeByAnswers(
 ): Promise<Result> {
   const session = opened(writer.stored);
   const runs = runsOf(session.data);
-  if (!runs.length)
+  const latest = runs.at(-1);
+  if (!latest)
     throw new AgentError('not_pending', `Session "${writer.id}" has no run to resume. A decision is used only once.`);
   if (!isRecord(input.answers))
     throw new AgentError('invalid_answer', 'Answers are an object: { [pending.id]: { approved: true } }.');
   const keys = Object.keys(input.answers);
-  const runOf = (key: string): RunSummary | undefined =>
+  const runOf = (key: string): UnfinishedRun | undefined =>
     runs.find(({ pending }) => pending.some((wait) => isWaitNamed(wait, key)));
   // A job's result may come before the wait for it has been saved.
   const interrupted =
@@ -45,13 +56,13 @@ export function resumeByAnswers(
       `It waits for: ${listed(runs.flatMap(({ pending }) => pending.map(({ id }) => id)))}`,
     );
   const due = runs.find(({ dueAt = Infinity }) => dueAt <= Date.now());
-  const [run = interrupted ?? due ?? runs.at(-1), another] = new Set(keys.map((key) => runOf(key) ?? interrupted));
+  const [run = interrupted ?? due ?? latest, another] = new Set(keys.map((key) => runOf(key) ?? interrupted));
   if (another)
     throw new AgentError(
       'invalid_answer',
       'These answers are for waits of different turns. Give them one turn at a time.',
     );
-  return resumeRun(setup, writer, session, run as RunSummary, input, caller);
+  return resumeRun(setup, writer, session, run, input, caller);
 }
 
 /** Gives an event to the oldest run that takes it. */
@@ -68,10 +79,10 @@ export async function resumeByEvent(
   for (const [index, { events }] of runs.entries()) {
     // A run that was interrupted, or that 0.1.0 saved, does not say which events it takes.
     if (events && !events.some(fits)) continue;
-    // An attempt changes the objects that it is given, so each has its own.
+    // An attempt changes the objects that it is given, and may park the current run, so each reads the session anew.
     const session = opened(writer.stored);
     try {
-      return await resumeRun(setup, writer, session, runsOf(session.data)[index] as RunSummary, input, caller);
+      return await resumeRun(setup, writer, session, runsOf(session.data)[index] as UnfinishedRun, input, caller);
     } catch (error) {
       if (!(error instanceof AgentError) || error.code !== 'unexpected_event') throw error;
       if (events || !refusal) refusal = error;
@@ -93,31 +104,27 @@ export async function resumeRun(
   setup: RunnerSetup,
   writer: Writer,
   given: OpenSession,
-  summary: RunSummary,
+  chosen: UnfinishedRun,
   input: RunInput,
   caller: TurnCaller,
 ): Promise<Result> {
   const deps = setup.settings.deps && (await depsOf(setup.settings, writer.id, writer.userId));
-  const index = given.data.parked?.indexOf(summary as ParkedRun) ?? -1;
   writer.heldBack = undefined;
-  const { stored, data } = index >= 0 && given.data.run ? await stepAside(setup, writer, given) : given;
-  const parked = data.parked?.[index];
-  const others = parked
-    ? {
-        state: data.state,
-        firstState: data.firstState,
-        parked: data.parked?.toSpliced(index, 1),
-        stateAt: stored.history.length,
-      }
-    : data;
-  const run = parked
-    ? { ...unpackRun(parked.run, new LargeValues(parked.journal)), pending: parked.pending }
-    : (data.run as Checkpoint);
-  const restore = (): Turn =>
-    restoredTurn(run, parked?.journal ?? stored.journal, turnStart({ stored, data: others }, setup, deps));
+  const isParked = 'key' in chosen;
+  const current = given.data.run;
+  const session = isParked && current ? await stepAside(setup, writer, given, current) : given;
+  const { stored } = session;
+  const data = isParked
+    ? { ...session.data, parked: session.data.parked?.filter(({ key }) => key !== chosen.key) }
+    : session.data;
+  const run = isParked ? { ...openRun(chosen.log, stored.history, data), pending: chosen.pending } : chosen;
+  const restore = (): Turn => restoredTurn(run, turnStart({ stored, data }, setup, deps));
   const turn = restore();
-  const replayed = parked ? 0 : turn.journal.entries.length;
+  const replayed = turn.journal.entries.length;
   if (run.progress.isFormat1) addCompletionOrder(turn, restore());
   const checkpoint = fitToChart(run, turn, setup.root.machine);
-  return runTurn(setup, writer, turn, others, { ...input, declined: parked?.declined, checkpoint, replayed }, caller);
+  const saved = isParked
+    ? { rows: parkedRows([chosen]), mark: resumeMark(chosen), declined: chosen.declined }
+    : { rows: currentRows(data) };
+  return runTurn(setup, writer, turn, data, { ...input, ...saved, checkpoint, base: run.base, replayed }, caller);
 }

@@ -3,7 +3,7 @@ import type { Result } from '../core/outcome.ts';
 import type { SessionData } from '../sessions/format.ts';
 import type { Writer } from '../sessions/lease.ts';
 import type { TurnEnd } from '../sessions/turn-change.ts';
-import { TurnSaver } from '../sessions/turn-saver.ts';
+import { type Resumed, TurnSaver } from '../sessions/turn-saver.ts';
 import { refusalNote } from '../turn/late-results.ts';
 import type { Turn } from '../turn/turn.ts';
 import { endTurn } from './end-turn.ts';
@@ -22,10 +22,7 @@ export interface TurnCaller {
 }
 
 /** A saved run that is about to go on. */
-export interface SavedRun extends Resumption {
-  /** How many entries of its journal are in the session's. For a parked run it is none. */
-  replayed: number;
-}
+export interface SavedRun extends Resumption, Resumed {}
 
 /** Runs a turn until it ends or pauses, and saves it on the way. `data` has the session's other runs. */
 export async function runTurn(
@@ -37,7 +34,7 @@ export async function runTurn(
   { signal, listener, isTrusted = false }: TurnCaller,
 ): Promise<Result> {
   const { root, settings, leaseMs } = setup;
-  const saver = new TurnSaver(writer, turn, data, from?.replayed);
+  const saver = new TurnSaver(writer, turn, data, from);
   const watch = watchOf(settings, root, turn, listener);
   const host: TurnHost = new TurnHost(root, turn, {
     signal,

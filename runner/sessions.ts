@@ -176,7 +176,7 @@ export function sessionsOf(setup: RunnerSetup): Sessions {
       const given = checkedCaller(options, 'createSession', ['sessionId', 'state', 'history']);
       const { sessionId = crypto.randomUUID(), userId, state = NO_STATE, history = [] } = given;
       const writes = givenWrites(state, definitionOf(setup.root.machine)?.stateShape);
-      const data = encode({ firstState: ownState(withWrites(NO_STATE, writes), userId) });
+      const data = encode(ownState(withWrites(NO_STATE, writes), userId));
       return await create(sessionId, userId, {
         data,
         messages: importedHistory(history).map(publicMessage),
@@ -192,7 +192,7 @@ export function sessionsOf(setup: RunnerSetup): Sessions {
       );
       const { history, state } = asAfter(options?.turns, stored, decode(stored).firstState);
       const fork = await create(options.sessionId ?? crypto.randomUUID(), stored.userId, {
-        data: encode({ firstState: state }),
+        data: encode(state),
         messages: history,
       });
       for (const { key } of logOf(history).memory.files) {

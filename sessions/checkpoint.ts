@@ -3,7 +3,6 @@ import { valueAt } from '../core/state.ts';
 import type { Turn, TurnProgress } from '../turn/turn.ts';
 import type { PersistedActor } from '../xstate/snapshots.ts';
 import type { SavedTimer } from '../xstate/timers.ts';
-import type { LargeValues } from './large-values.ts';
 
 /** What is known of an unfinished run without opening it. */
 export interface RunSummary {
@@ -25,21 +24,6 @@ export interface Checkpoint extends RunSummary {
   /** XState's snapshots leave `after` timers out. */
   timers: SavedTimer[];
   progress: TurnProgress;
-}
-
-/** A stored checkpoint with its large values in place. */
-export function unpackRun(stored: unknown, largeValues: LargeValues): Checkpoint {
-  const { charts: _, stateAt: __, pending, ...packed } = stored as Checkpoint & { charts?: unknown; stateAt?: number };
-  const run = { pending, ...largeValues.unpack(packed) };
-  // Format 1 counted neither by model nor in dollars.
-  const { usage } = run.progress;
-  if (!usage.byModel)
-    Object.assign(run.progress, {
-      usage: { ...usage, byModel: {} },
-      isCostUnknown: usage.modelCalls > 0,
-      isFormat1: true,
-    });
-  return run;
 }
 
 /** Format 1 kept no completion order, so a run takes it from `merged`, a copy whose open work has all been joined. */

@@ -4,9 +4,9 @@ import { startsTurn } from '../core/history.ts';
 import { frozen } from '../core/json.ts';
 import type { Message } from '../core/message.ts';
 import { isShared, keysWhere, NO_STATE, outlivesTurn, type State, type Write, withWrites } from '../core/state.ts';
-import { type Checkpoint, type RunSummary, unpackRun } from './checkpoint.ts';
-import { assembled, partsIn } from './checkpoint-parts.ts';
 import { LargeValues } from './large-values.ts';
+import { type OpenedRun, type RunLog, wholeRunLine } from './run-log.ts';
+import { type ParkedRun, parkMark, SessionJournal } from './session-journal.ts';
 import { undone, withChanges } from './state-changes.ts';
 import type { Change, StoredSession } from './store.ts';
 import { logOf, type StoredMessage } from './turn-log.ts';
@@ -19,77 +19,104 @@ export interface SessionData {
   /** The keys that belong to the session alone: as they are now, and as they were before the changes in the history. */
   state: State;
   firstState: State;
-  /** The unfinished run whose checkpoints are in the session's journal, and what is needed to add to them. */
-  run?: Checkpoint;
-  largeValues?: LargeValues;
-  parts?: ReadonlyMap<string, string>;
-  stateAt?: number;
-  /** The store has this very data, in the current format. */
-  isStored?: boolean;
-  /** The unfinished runs that later turns have overtaken. */
+  /** The unfinished run that the session's latest turn has left. */
+  run?: OpenedRun;
+  /** The unfinished runs that later turns have overtaken, the oldest first. */
   parked?: readonly ParkedRun[];
+  /** The characters of the journal. */
+  journalSize?: number;
+  /** Runs that were stored in the data, as the lines that they would have at the start of the journal. */
+  linesInData?: readonly string[];
+  /** The data is in format 1, so the next write replaces it. */
+  isFormat1?: boolean;
 }
 
-/** A run that is set aside whole, so that the session can have other turns while it waits. */
-export interface ParkedRun extends RunSummary {
-  /** Its checkpoint, with references into `journal`. */
-  run: unknown;
-  journal: string[];
-  /** The `callKey` of each of its open calls. */
-  calls: string[];
-  /** The ids of the user's approvals in it that a new message has declined. */
-  declined?: string[];
-}
-
-const EMPTY: SessionData = Object.freeze({ state: NO_STATE, firstState: NO_STATE, isStored: true });
-export const NO_DATA: string = encode(EMPTY);
+const EMPTY: SessionData = Object.freeze({ state: NO_STATE, firstState: NO_STATE });
+export const NO_DATA: string = encode(NO_STATE);
 
 /** The text for a store's `data`. A turn leaves that alone, and appends to the history and the journal. */
-export function encode({ firstState, parked }: Pick<SessionData, 'firstState' | 'parked'>): string {
-  return JSON.stringify({ format: FORMAT, state: firstState, parked: parked?.length ? parked : undefined });
+export function encode(firstState: State): string {
+  return JSON.stringify({ format: FORMAT, state: firstState });
 }
 
-/** The last data that was read with each history, and how much of that history its state has. */
-const known = new WeakMap<readonly Message[], { text: string; data: SessionData; read: number }>();
+/** What was last read with a history. A store that gives the same array each time has each message and line read once. */
+interface LastRead {
+  text: string;
+  data: SessionData;
+  /** How much of the history the state of `data` has. */
+  read: number;
+  runs: SessionJournal | undefined;
+}
+
+const known = new WeakMap<readonly Message[], LastRead>();
 
 export function decode(stored: StoredSession | undefined): SessionData {
   if (!stored) return EMPTY;
   const { history, journal } = stored;
   const last = known.get(history);
-  const { data: before, read } = last?.text === stored.data ? last : { data: parsed(stored), read: 0 };
-  const state = stateAfter(before.state, history.slice(read));
-  const data = state === before.state ? before : { ...before, state };
-  // A run that 0.1.0 saved is in the data, and is changed by whoever resumes it.
-  if (data.run) return data;
-  // A parked run is changed by whoever resumes it too.
-  if (history.length && !data.parked) known.set(history, { text: stored.data, data, read: history.length });
-  if (!journal.length) return data;
-  const parts = partsIn(journal);
-  const packed = assembled(parts);
-  const { stateAt } = packed;
-  const largeValues = new LargeValues(
-    journal,
-    stateAt === history.length ? state : stateAfter(data.firstState, history.slice(0, stateAt)),
-  );
-  return { ...data, run: unpackRun(packed, largeValues), largeValues, parts, stateAt };
+  const from = last?.text === stored.data ? last : { data: parsed(stored), read: 0, runs: undefined };
+  const state = stateAfter(from.data.state, history.slice(from.read));
+  const data = state === from.data.state ? from.data : { ...from.data, state };
+  let runs: SessionJournal | undefined;
+  if (journal.length || data.linesInData)
+    runs = from.runs?.leadsTo(journal) ? from.runs : new SessionJournal(data.linesInData);
+  if (history.length || runs) known.set(history, { text: stored.data, data, read: history.length, runs });
+  if (!runs) return data;
+  const { current, parked, size } = runs.catchUp(journal);
+  return {
+    ...data,
+    run: current && openRun(current, history, data),
+    parked: parked.size ? [...parked.values()] : undefined,
+    journalSize: size,
+  };
+}
+
+/** Frees what has been read of a session's journal, when that is cleared. */
+export function forgetJournal(stored: StoredSession | undefined): void {
+  const last = stored && known.get(stored.history);
+  if (last) last.runs = undefined;
+}
+
+/** Reads a run of the session that has this history and data. */
+export function openRun(log: RunLog, history: readonly Message[], { state, firstState }: SessionData): OpenedRun {
+  return log.open((length) => (length === history.length ? state : stateAfter(firstState, history.slice(0, length))));
 }
 
 function parsed({ id, data, journal }: StoredSession): SessionData {
   if (data === NO_DATA) return EMPTY;
-  const { format, state: packed, run, parked } = JSON.parse(data);
+  const { format, state: packed, run, parked = [] } = JSON.parse(data);
   if (format !== 1 && format !== FORMAT) {
     const problem = `Session "${id}" is stored in format ${format}, and this release reads formats 1 to ${FORMAT}`;
     throw new AgentError('unknown_format', `${problem}. Upgrade agentchart.`);
   }
-  const largeValues = run && new LargeValues(journal);
-  const state = frozen(largeValues ? largeValues.unpack(packed) : packed);
-  return {
-    state,
-    firstState: state,
-    parked,
-    isStored: format === FORMAT,
-    ...(run && { run: unpackRun(run, largeValues), largeValues }),
-  };
+  const state = frozen(run ? new LargeValues().read(journal).unpack(packed) : packed);
+  // Format 1 has its unfinished run here, and format 2 may have parked ones.
+  const lines: string[] = run ? [wholeRunLine(run)] : parked.flatMap(parkedLines);
+  return { state, firstState: state, linesInData: lines.length ? lines : undefined, isFormat1: format === 1 };
+}
+
+function parkedLines(
+  { run, journal, ...summary }: ParkedRun & { run: unknown; journal: string[] },
+  key: number,
+): string[] {
+  return [...journal, wholeRunLine(run), parkMark({ ...summary, key })];
+}
+
+/**
+ * The change that leaves a session with no current run and these parked ones. It adds `lines` to the journal, unless
+ * that would be mostly the lines of runs that are over. Then it writes the journal anew, which costs less than they did.
+ */
+export function atRest(
+  data: SessionData,
+  parked: readonly ParkedRun[],
+  lines: readonly string[],
+): Pick<Change, 'data' | 'journal' | 'clearJournal'> {
+  const kept = parked.reduce((size, { log }) => size + log.size, 0);
+  const total = lines.reduce((size, line) => size + line.length, data.journalSize ?? 0);
+  const isOld = data.isFormat1 || data.linesInData !== undefined;
+  if (!isOld && kept > 0 && total <= 2 * kept) return { journal: lines };
+  const journal = parked.flatMap((run) => [...run.log.lines, parkMark(run)]);
+  return { data: isOld ? encode(data.firstState) : undefined, clearJournal: true, journal };
 }
 
 function stateAfter(state: State, messages: readonly StoredMessage[]): State {

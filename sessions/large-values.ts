@@ -9,6 +9,8 @@ const RULES = { what: 'The context of a machine', code: 'invalid_state', maxSize
 /** The number of a value in the journal, or the key of a value that the session's state had when the run began. */
 export type ValueId = number | string;
 
+type Parsed = ReturnType<typeof JSON.parse>;
+
 /** A value as the journal has it: whole, or as the changes that make it from another. */
 type StoredValue = { value: unknown } | { from: ValueId; changes: StateChange[] };
 
@@ -18,21 +20,25 @@ type StoredValue = { value: unknown } | { from: ValueId; changes: StateChange[] 
  */
 export class LargeValues {
   readonly #state: State;
-  readonly #values: unknown[] = [];
+  #values: unknown[] = [];
   /** `undefined` for a value that is known to be small. */
-  readonly #ids = new Map<unknown, ValueId | undefined>();
+  #ids = new Map<unknown, ValueId | undefined>();
   /** For each state key, its latest large value. */
-  readonly #latest = new Map<string, ValueId>();
+  #latest = new Map<string, ValueId>();
   #unsaved: StoredValue[] = [];
 
   /** `state` is the session's own, as it was when the run began. */
-  constructor(journal: readonly string[] = [], state: State = NO_STATE) {
+  constructor(state: State = NO_STATE) {
     this.#state = state;
-    for (const line of journal) {
+  }
+
+  /** Takes in the values that these lines of a journal have. */
+  read(lines: readonly string[]): this {
+    for (const line of lines) {
       // Format 1 has whole values under `stash`.
       if (line.startsWith('{"stash"')) for (const value of JSON.parse(line).stash) this.#add(frozen(value));
-      if (!line.startsWith('{"values"')) continue;
-      for (const stored of JSON.parse(line).values as StoredValue[]) {
+      const values: StoredValue[] = line.startsWith('{"values"') ? JSON.parse(line).values : [];
+      for (const stored of values) {
         this.#add(
           'value' in stored
             ? frozen(stored.value)
@@ -40,9 +46,21 @@ export class LargeValues {
         );
       }
     }
+    return this;
   }
 
-  valueOf(id: ValueId): unknown {
+  /** A copy to which a run can add values that the store may never get. */
+  copy(): LargeValues {
+    const copy = new LargeValues(this.#state);
+    copy.#values = this.#values.slice();
+    copy.#ids = new Map(this.#ids);
+    copy.#latest = new Map(this.#latest);
+    return copy;
+  }
+
+  /** If it is the value of a state key, give `key`, so that the key's next value is stored as changes to this one. */
+  valueOf(id: ValueId, key?: string): unknown {
+    if (key !== undefined) this.#latest.set(key, id);
     return typeof id === 'string' ? this.#state[id] : this.#values[id];
   }
 
@@ -76,12 +94,14 @@ export class LargeValues {
     return frozenJson(value, { ...RULES, standIn });
   }
 
-  /** Undoes `pack`, in place, on parsed JSON. */
-  unpack<T>(value: T): T {
+  /** Undoes `pack` on parsed JSON. It gives a copy that may be changed, apart from the large values in it. */
+  unpack(value: Parsed, isState = false, stateKey?: string): Parsed {
     if (typeof value !== 'object' || value === null) return value;
-    if (REFERENCE in value) return this.valueOf(value[REFERENCE] as ValueId) as T;
-    for (const key in value) value[key] = this.unpack(value[key]);
-    return value;
+    if (Array.isArray(value)) return value.map((item) => this.unpack(item));
+    if (REFERENCE in value) return this.valueOf(value[REFERENCE], stateKey);
+    const fields = { ...value };
+    for (const key in fields) fields[key] = this.unpack(fields[key], key === 'state', isState ? key : undefined);
+    return fields;
   }
 
   /** The journal line for the values that are new since the last call, if there are any. */

@@ -153,8 +153,8 @@ export class Writer {
     const { store } = this.#access;
     const head = this.#head(this.userId, status, keepsLease);
     const data = change.data ?? (this.#revision === undefined ? NO_DATA : undefined);
-    const { messages, journal, clearJournal, waits, shared } = change;
-    const whole = { head, expected: this.#revision, data, messages, journal, clearJournal, waits, shared };
+    const { messages, journal, clearJournal, waits, endedWaits, shared } = change;
+    const whole = { head, expected: this.#revision, data, messages, journal, clearJournal, waits, endedWaits, shared };
     try {
       let isWritten = await store.write(whole);
       if (this.#unsure) for (const expected of this.#unsure) isWritten ||= await store.write({ ...whole, expected });

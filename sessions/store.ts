@@ -21,11 +21,11 @@ export interface SessionHead {
 }
 
 export interface StoredSession extends SessionHead {
-  /** The runner's own JSON text: format version, session state and the checkpoint of an unfinished run. */
+  /** The runner's own JSON text: the format's version, and the state that the session began with. */
   data: string;
   /** Frozen by convention: the runner never changes it. Returning the same array, grown in place, makes a turn cheap. */
   history: readonly Message[];
-  /** The runner's JSON texts for the steps of the unfinished run, in order. */
+  /** The runner's JSON texts for the steps of the unfinished runs, in order. */
   journal: readonly string[];
   /** Every `app:` key, and the `user:` keys of this session's user. */
   shared: State;
@@ -72,8 +72,10 @@ export interface Change {
   clearJournal?: boolean;
   /** Appended to the journal. */
   journal?: readonly string[];
-  /** Replaces all of the session's waits. Absent: they stay. */
+  /** Replaces the waits in `endedWaits`, or without that, all of the session's. Absent: they stay. */
   waits?: readonly StoredWait[];
+  /** The ids of the waits that `waits` replaces, if there are others that stay. The store may not have them all. */
+  endedWaits?: readonly string[];
   /**
    * Changes `user:` and `app:` keys. Call `apply` inside the transaction with the current values of `keys`, locked
    * against other sessions, and store what it returns for each of `keys` (`undefined` deletes). If it throws, write

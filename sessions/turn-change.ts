@@ -3,10 +3,8 @@ import { frozen } from '../core/json.ts';
 import { frozenParts, type Message } from '../core/message.ts';
 import { isShared, type Write } from '../core/state.ts';
 import type { Turn, TurnProgress } from '../turn/turn.ts';
-import type { RunSummary } from './checkpoint.ts';
 import { ownState } from './format.ts';
 import { changesOf, type StateChange } from './state-changes.ts';
-import type { StoredWait } from './store.ts';
 import { recordOf, type StoredMessage } from './turn-log.ts';
 // What a turn changes in its session when it is over, or when it is set aside.
 
@@ -77,16 +75,4 @@ function untold(
     }
   }
   return added.map((message) => frozen(message));
-}
-
-/** The rows by which a store finds a session's waits and timers. */
-export function waitRows(runs: readonly (RunSummary | undefined)[]): StoredWait[] {
-  return runs.flatMap((run, index) => [
-    ...(run?.pending ?? []).map((wait) => ({
-      id: `${wait.id.slice(0, 380)}${wait.kind === 'event' || wait.kind === 'timer' ? ` ${index}` : ''}`,
-      answeredBy: wait.answeredBy,
-      body: JSON.stringify(wait),
-    })),
-    ...(run?.dueAt === undefined ? [] : [{ id: `due ${index}`, dueAt: run.dueAt, body: 'null' }]),
-  ]);
 }

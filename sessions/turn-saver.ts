@@ -4,13 +4,30 @@ import type { AgentError } from '../core/error.ts';
 import { frozen } from '../core/json.ts';
 import { type State, valueAt } from '../core/state.ts';
 import type { Turn } from '../turn/turn.ts';
+import { savedTimers } from '../xstate/timers.ts';
 import type { RunSummary } from './checkpoint.ts';
-import { CheckpointWriter } from './checkpoint-parts.ts';
-import { encode, type SessionData, type SharedOutcome, sharedChange } from './format.ts';
+import { CheckpointWriter } from './checkpoint-writer.ts';
+import { atRest, encode, forgetJournal, type SessionData, type SharedOutcome, sharedChange } from './format.ts';
 import { LargeValues } from './large-values.ts';
 import type { Writer } from './lease.ts';
-import type { Change, SessionHead } from './store.ts';
-import { type TurnEnd, takeShared, turnMessages, waitRows } from './turn-change.ts';
+import type { RunBase } from './run-log.ts';
+import { END_MARK, nextKey } from './session-journal.ts';
+import type { Change, SessionHead, StoredWait } from './store.ts';
+import { type TurnEnd, takeShared, turnMessages } from './turn-change.ts';
+import { parkedRows, waitChange, waitRows } from './wait-rows.ts';
+
+/** What the store has of a run that goes on. */
+export interface Resumed {
+  base: RunBase;
+  /** How many of its turn's entries the store has. */
+  replayed: number;
+  rows: readonly StoredWait[];
+  /** For a parked run, the line that makes it the current one. */
+  mark?: string;
+}
+
+const NO_ROWS: readonly StoredWait[] = [];
+
 /** Makes the writes of one turn: its checkpoints, its pause or its end, each with the shared keys that are due. */
 export class TurnSaver {
   /** The latest write before the turn's last. */
@@ -20,31 +37,38 @@ export class TurnSaver {
   readonly #writer: Writer;
   readonly #turn: Turn;
   readonly #data: SessionData;
-  readonly #replayed: number | undefined;
+  readonly #resumed: Resumed | undefined;
   #checkpoints: CheckpointWriter | undefined;
-  #isDataStored: boolean | undefined;
-  /** The JSON of the waits that the store has, if that is known. */
-  #waits: string | undefined;
+  /** How many of the turn's entries have been captured. */
+  #entries: number;
+  /** The characters that the turn has added to the journal. */
+  #written = 0;
+  /** The rows that the store has of the run's waits. After a write that was refused, they are not known. */
+  #rows: readonly StoredWait[] | undefined;
 
-  /** `replayed` is given for a run that goes on: how many entries of its journal the store has. */
-  constructor(writer: Writer, turn: Turn, data: SessionData, replayed: number | undefined) {
+  /** `data` has the session's other runs as `parked`. */
+  constructor(writer: Writer, turn: Turn, data: SessionData, resumed: Resumed | undefined) {
     this.#writer = writer;
     this.#turn = turn;
     this.#data = data;
-    this.#replayed = replayed;
-    this.#isDataStored = data.isStored;
-    if (replayed === undefined) this.#waits = data.parked ? JSON.stringify(waitRows(data.parked)) : '[]';
+    this.#resumed = resumed;
+    this.#entries = resumed?.replayed ?? 0;
+    this.#rows = resumed?.rows ?? NO_ROWS;
   }
 
   capture(root: AnyActorRef, summary: RunSummary): void {
-    const { state, largeValues, parts, stateAt = this.#writer.stored?.history.length ?? 0 } = this.#data;
+    const { progress, journal } = this.#turn;
     this.#checkpoints ??= new CheckpointWriter(
-      largeValues ?? new LargeValues([], state),
-      stateAt,
-      this.#replayed,
-      parts,
+      this.#resumed?.base ?? {
+        parts: new Map(),
+        largeValues: new LargeValues(this.#data.state),
+        stateAt: this.#writer.stored?.history.length ?? 0,
+      },
     );
-    this.#checkpoints.capture(root, this.#turn, summary);
+    this.#checkpoints.captureActors(root);
+    const outline = { ...summary, root: root.id, timers: savedTimers(root), progress };
+    this.#checkpoints.capture(outline, journal.entries.slice(this.#entries));
+    this.#entries = journal.entries.length;
   }
 
   /** Writes what has been captured. With no `run`, it writes only shared keys. */
@@ -58,39 +82,48 @@ export class TurnSaver {
   }
 
   end(end: TurnEnd): Promise<void> {
-    const clearJournal = this.#checkpoints !== undefined || this.#replayed !== undefined;
-    const change = {
-      messages: turnMessages(this.#turn, end),
-      data: this.#newData(),
-      clearJournal,
-      waits: clearJournal ? this.#newWaits() : undefined,
-    };
-    return this.#write(change, this.#data.parked?.length ? 'paused' : 'idle', true);
+    const messages = turnMessages(this.#turn, end);
+    const { parked, isFormat1 } = this.#data;
+    const change = this.#checkpoints || this.#resumed || isFormat1 ? { messages, ...this.#withoutRun() } : { messages };
+    return this.#write(change, parked?.length ? 'paused' : 'idle', true);
   }
 
   #checkpoint(run: RunSummary): Partial<Change> {
-    return { data: this.#newData(), journal: this.#checkpoints?.take(), waits: this.#newWaits(run) };
+    const { parked, isFormat1, firstState } = this.#data;
+    const isFirst = this.#written === 0;
+    const journal = this.#checkpoints?.take() ?? [];
+    if (isFirst && this.#resumed?.mark) journal.unshift(this.#resumed.mark);
+    for (const line of journal) this.#written += line.length;
+    const data = isFirst && isFormat1 ? encode(firstState) : undefined;
+    return { data, journal, ...this.#newWaits(waitRows(run, nextKey(parked))) };
   }
 
-  #newData(): string | undefined {
-    const data = this.#isDataStored ? undefined : encode(this.#data);
-    this.#isDataStored = true;
-    return data;
+  /** The change after which the store no longer has the run. */
+  #withoutRun(): Partial<Change> {
+    const { parked = [], journalSize = 0 } = this.#data;
+    const mark = this.#resumed?.mark;
+    // The write that had the mark may have been refused. A second mark does no harm to a run that is over.
+    const marks = mark ? [mark, END_MARK] : [END_MARK];
+    const data = { ...this.#data, journalSize: journalSize + this.#written };
+    const change = atRest(data, parked, marks);
+    if (change.clearJournal) forgetJournal(this.#writer.stored);
+    return { ...change, ...this.#newWaits(NO_ROWS) };
   }
 
-  #newWaits(run?: RunSummary): Change['waits'] {
-    const waits = waitRows([...(this.#data.parked ?? []), run]);
-    const before = this.#waits;
-    this.#waits = JSON.stringify(waits);
-    return this.#waits === before ? undefined : waits;
+  #newWaits(rows: readonly StoredWait[]): Partial<Change> {
+    const { parked = [] } = this.#data;
+    const before = this.#rows;
+    this.#rows = rows;
+    return before ? waitChange(before, rows, parked.length > 0) : { waits: [...parkedRows(parked), ...rows] };
   }
 
   #write(change: Partial<Change>, status: SessionHead['status'] | undefined, isLast = false): Promise<void> {
     const { uncommitted = [] } = this.#turn;
     const lists = takeShared(this.#turn, change.messages !== undefined);
-    if (!lists.length) return this.#writer.write(change, status, isLast);
     const outcome: SharedOutcome = {};
-    const { keys, apply } = sharedChange(lists, outcome) as NonNullable<Change['shared']>;
+    const shared = lists.length ? sharedChange(lists, outcome) : undefined;
+    if (!shared) return this.#writer.write(change, status, isLast);
+    const { keys, apply } = shared;
     // Nothing is saved with a refused write, or a run that crashed just then would go on as if it had been made.
     const applyAll = (current: State): State => {
       const values = apply(current);
@@ -102,8 +135,7 @@ export class TurnSaver {
       (error) => {
         if (!outcome.conflict || this.conflict) throw error;
         this.conflict = outcome.conflict;
-        this.#isDataStored = this.#data.isStored;
-        this.#waits = undefined;
+        this.#rows = undefined;
         this.#show(keys, outcome.values ?? {});
         const others = uncommitted.filter((writes) => outcome.landed?.includes(writes));
         this.#turn.uncommitted = [...others, ...(this.#turn.uncommitted ?? [])];

@@ -11,7 +11,7 @@ interface Entry {
   data: string;
   history: Message[];
   journal: string[] | undefined;
-  waits: readonly ListedWait[] | undefined;
+  waits: Map<string, ListedWait> | undefined;
 }
 
 const noState: State = Object.freeze({});
@@ -41,10 +41,17 @@ export function memoryStore(): Required<Store> {
     if (sessionIndex) for (const key of sessionKeys(entry.head)) sessionIndex.remove(key);
   }
 
-  function replaceWaits(entry: Entry, waits: readonly StoredWait[]): void {
-    for (const wait of entry.waits ?? []) for (const key of waitKeys(wait)) waitIndex.remove(key);
-    entry.waits = waits.map((wait) => listedWait(entry.head.id, wait));
-    for (const wait of entry.waits) for (const key of waitKeys(wait)) waitIndex.add(key, wait);
+  function replaceWaits(entry: Entry, waits: readonly StoredWait[], ended?: readonly string[]): void {
+    entry.waits ??= new Map();
+    for (const id of ended ?? entry.waits.keys()) {
+      const wait = entry.waits.get(id);
+      if (wait) for (const key of waitKeys(wait)) waitIndex.remove(key);
+      entry.waits.delete(id);
+    }
+    for (const wait of waits.map((one) => listedWait(entry.head.id, one))) {
+      entry.waits.set(wait.id, wait);
+      for (const key of waitKeys(wait)) waitIndex.add(key, wait);
+    }
   }
 
   return {
@@ -59,7 +66,7 @@ export function memoryStore(): Required<Store> {
       return { id, userId, revision, updatedAt, status, leasedUntil, data, history, journal, shared: sharedOf(userId) };
     },
 
-    async write({ head, expected, data, messages, clearJournal, journal, waits, shared }) {
+    async write({ head, expected, data, messages, clearJournal, journal, waits, endedWaits, shared }) {
       let entry = sessions.get(head.id);
       if (entry?.head.revision !== expected) return false;
       if (shared) {
@@ -82,7 +89,7 @@ export function memoryStore(): Required<Store> {
         entry.journal ??= [];
         for (const step of journal) entry.journal.push(step);
       }
-      if (waits) replaceWaits(entry, waits);
+      if (waits) replaceWaits(entry, waits, endedWaits);
       return true;
     },
 

@@ -1,6 +1,6 @@
 import type { Change, SessionHead, Store } from '../store.ts';
 import type { Dialect, Row, Statement, Steps } from './dialect.ts';
-import { extended, HistoryCache, noHistory } from './history-cache.ts';
+import { extended, LogCache } from './log-cache.ts';
 import { applyShared, type Scopes, scopeOf } from './shared-state.ts';
 import {
   deleteFiles,
@@ -27,7 +27,7 @@ export interface Driver {
 
 /** A store on SQL tables, which it creates or brings up to date on first use. */
 export function sqlStore(dialect: Dialect, driver: Driver): Required<Store> {
-  const histories = new HistoryCache();
+  const logs = new LogCache();
   let opening: Promise<unknown> | undefined;
 
   function opened(): Promise<unknown> {
@@ -46,27 +46,28 @@ export function sqlStore(dialect: Dialect, driver: Driver): Required<Store> {
   return {
     async read(id, claim) {
       await opened();
-      const known = histories.get(id);
+      const known = logs.get(id);
       const rows = await driver.query(selectSession(dialect, id, known, dialect.claims ? claim : undefined), true);
       const part = (name: string): Row[] => rows.filter((row) => row.part === name);
       const [head] = part('head').map(headOf);
       if (!head) {
-        histories.delete(id);
+        logs.delete(id);
         return undefined;
       }
-      const current = extended(part('bookmark').length > 0 ? known : noHistory(), part('messages'));
-      histories.set(id, current);
+      const current = extended(known, rows);
+      logs.set(id, current);
       return {
         ...head,
         data: part('data').map(parse)[0],
-        history: current.history,
-        journal: part('journal').flatMap(parse),
+        history: current.messages.items,
+        journal: current.journal.items.slice(),
         shared: Object.fromEntries(part('shared').map(parse).flatMap(Object.entries)),
       };
     },
 
     async write(change) {
       await opened();
+      if (change.clearJournal) logs.dropJournal(change.head.id);
       return driver.write(change);
     },
 
@@ -78,7 +79,7 @@ export function sqlStore(dialect: Dialect, driver: Driver): Required<Store> {
     async delete(id) {
       await opened();
       await driver.transaction(() => deleteSession(dialect, id));
-      histories.delete(id);
+      logs.delete(id);
     },
 
     files: {

@@ -1,7 +1,7 @@
 import { AgentError } from '../../core/error.ts';
 import type { Change, Claim, SessionHead, SessionQuery, StoredWait, WaitQuery } from '../store.ts';
 import type { Dialect, Statement, Steps, Value } from './dialect.ts';
-import type { Bookmark } from './history-cache.ts';
+import type { KnownLogs } from './log-cache.ts';
 import { startOf } from './wait-cursor.ts';
 
 /** Two names of this length, at three bytes a character, still fit one entry of a PostgreSQL index. */
@@ -18,13 +18,13 @@ function leaseLeft({ now }: Dialect): string {
 }
 
 /**
- * One statement, so one snapshot. It has a `bookmark` row, and only the later messages, if the bookmark still holds.
- * With a claim it also writes, which only PostgreSQL can do in a query.
+ * One statement, so one snapshot. For each log whose bookmark still holds, it has a row that says so, and only the
+ * later rows of that log. With a claim it also writes, which only PostgreSQL can do in a query.
  */
 export function selectSession(
   dialect: Dialect,
   id: string,
-  { position, revision }: Bookmark,
+  { messages, journal }: KnownLogs,
   claim?: Claim,
 ): Statement {
   const withData = dialect.dataApart ? 'agentchart_data WHERE session_id = (SELECT id FROM this)' : 'this';
@@ -32,25 +32,30 @@ export function selectSession(
     ? claimSession(dialect, name('session id', id), claim)
     : ['this AS (SELECT * FROM agentchart_sessions WHERE id = ?)', name('session id', id)];
   return [
-    `WITH ${tables},
-      bookmark AS (SELECT position FROM agentchart_messages WHERE session_id = ? AND position = ? AND revision = ?)
+    `WITH ${tables}, ${bookmark('messages')}, ${bookmark('journal')}
     SELECT part, CAST(position AS TEXT) AS position, revision, body, lease FROM (
       SELECT 'head' AS part, position, revision, head AS body, CAST(${leaseLeft(dialect)} AS TEXT) AS lease FROM this
       UNION ALL SELECT 'data', 0, '', data, NULL FROM ${withData}
-      UNION ALL SELECT 'bookmark', 0, '', '', NULL FROM bookmark
       UNION ALL SELECT 'shared', 0, '', state, NULL FROM agentchart_shared
         WHERE scope IN ('app', (SELECT 'user:' || user_id FROM this))
-      UNION ALL SELECT 'journal', position, revision, body, NULL FROM agentchart_journal WHERE session_id = ?
-      UNION ALL SELECT 'messages', position, revision, body, NULL FROM agentchart_messages
-        WHERE session_id = ? AND position > COALESCE((SELECT position FROM bookmark), 0)
+      UNION ALL ${afterBookmark('messages')} UNION ALL ${afterBookmark('journal')}
     ) AS parts ORDER BY parts.position`,
     ...values,
-    id,
-    position,
-    revision,
+    ...[messages, journal].flatMap(({ position, revision }) => [id, position, revision]),
     id,
     id,
   ];
+}
+
+function bookmark(log: keyof KnownLogs): string {
+  return `${log}_bookmark AS (SELECT position FROM agentchart_${log}
+    WHERE session_id = ? AND position = ? AND revision = ?)`;
+}
+
+function afterBookmark(log: keyof KnownLogs): string {
+  return `SELECT '${log} bookmark', 0, '', '', NULL FROM ${log}_bookmark
+    UNION ALL SELECT '${log}', position, revision, body, NULL FROM agentchart_${log}
+      WHERE session_id = ? AND position > COALESCE((SELECT position FROM ${log}_bookmark), 0)`;
 }
 
 /**
@@ -124,7 +129,8 @@ export function putSession(dialect: Dialect, { head, expected, data }: Change): 
 }
 
 /** What follows `putSession`. Each reads its row as the table `written`, and does nothing if that is empty. */
-export function changeRest(dialect: Dialect, { data, messages, clearJournal, journal, waits }: Change): Statement[] {
+export function changeRest(dialect: Dialect, change: Change): Statement[] {
+  const { data, messages, clearJournal, journal, waits, endedWaits } = change;
   const statements: Statement[] = [];
   const append = (table: string, entries: readonly unknown[]): void =>
     void statements.push([
@@ -140,9 +146,18 @@ export function changeRest(dialect: Dialect, { data, messages, clearJournal, jou
   if (messages?.length) append('agentchart_messages', messages);
   if (clearJournal) clear('agentchart_journal');
   if (journal?.length) append('agentchart_journal', journal);
-  if (waits) clear('agentchart_waits');
+  if (waits && !endedWaits) clear('agentchart_waits');
+  if (waits && endedWaits?.length) statements.push(deleteWaits(dialect, endedWaits));
   if (waits?.length) statements.push(insertWaits(dialect, waits));
   return statements;
+}
+
+function deleteWaits({ elements, json }: Dialect, ids: readonly string[]): Statement {
+  return [
+    `DELETE FROM agentchart_waits WHERE session_id = (SELECT id FROM written)
+      AND id IN (SELECT value ->> 0 FROM ${elements}(${json('?')}))`,
+    JSON.stringify(ids.map((id) => [name('wait id', id)])),
+  ];
 }
 
 function insertWaits({ elements, json }: Dialect, waits: readonly StoredWait[]): Statement {

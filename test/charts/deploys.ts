@@ -1,6 +1,6 @@
 import { createRunner, memoryStore } from 'agentchart';
 import { vi } from 'vitest';
-import { partsIn } from '../../sessions/checkpoint-parts.ts';
+import { decode } from '../../sessions/format.ts';
 import { dyingStore } from '../core/kit.ts';
 import { answerAll } from '../format/runs/finish.ts';
 import { partsWith } from '../format/runs/flows.ts';
@@ -23,7 +23,10 @@ export function deployment() {
     /** The tools and steps that have run and must not run twice. */
     tools: () => effects.filter((effect) => effect.startsWith('tool ')).map((effect) => effect.slice(5)),
     /** The JSON of the run as it stands in the store. It is empty if there is none. */
-    savedRun: async () => [...partsIn((await store.read('s'))?.journal ?? []).values()].join(),
+    savedRun: async () =>
+      [...(decode(await store.read('s')).run?.base.parts.values() ?? [])]
+        .flatMap(({ values }) => values.map((part) => JSON.stringify(part)))
+        .join(),
     start: (build, state?) => runner(build).run('Go', { ...as, state }),
     /** Runs and answers every wait until the process dies after `writes` writes. Gives whether it did die. */
     async crash(build, writes, state?) {

@@ -74,6 +74,21 @@ test('an approval that a later turn has overtaken is in its inbox, and goes on',
   expect(effects).toEqual(['refund']);
 });
 
+test.each([0, 1, 5])('a parked run outlasts %i turns and a second run that is parked', async (turns) => {
+  const { runner, effects } = shop();
+  const as = { sessionId: 'owned', userId };
+  const [job] = (await runner.run('charge', as)).pending;
+  for (let turn = 0; turn < turns; turn++) await runner.run('Hi', as);
+  const inbox = async () => (await runner.listPending()).pending.filter(({ sessionId }) => sessionId === 'owned');
+  const waits = await inbox();
+  expect(waits.map(({ tool }) => tool).sort()).toEqual(['charge', 'refund']);
+  await runner.resume('owned', { [waits.find(({ tool }) => tool === 'refund').id]: { approved: true } });
+  expect(await inbox()).toMatchObject([{ id: job.id }]);
+  await runner.resume('owned', { [job.id]: { value: { receipt: 'r-1' } } });
+  expect([effects, await inbox()]).toEqual([['charge', 'refund'], []]);
+  expect(await runner.getSession('owned')).toMatchObject({ status: 'idle', pending: [] });
+});
+
 test('a job takes its result, and is not started again', async () => {
   const { runner, effects } = shop();
   const { pending } = await runner.getSession('deferred');

@@ -27,6 +27,18 @@ export const waitRules: Rules<WithWaits> = {
     same(await listed(store), ['b/x'], 'the waits after an empty list');
   },
 
+  async 'a write with endedWaits replaces only those'(store) {
+    await save(store, 'b', { waits: [wait('x')] });
+    await save(store, 'a', { waits: [wait('x', 'ann', 1), wait('y', 'ann'), wait('z')] });
+    await save(store, 'a', { waits: [wait('w'), wait('x', 'bo')], endedWaits: ['x', 'z', 'unknown'] });
+    same(await listed(store), ['a/w', 'a/x', 'a/y', 'b/x'], 'the waits after some were replaced');
+    same(await listed(store, { answeredBy: 'ann' }), ['a/y'], 'the waits of the old owner');
+    same(await listed(store, { dueBy: 5 }), [], 'the waits that were due');
+    await save(store, 'a', { waits: [wait('v')], endedWaits: [] });
+    await save(store, 'a', { waits: [], endedWaits: ['x'] });
+    same(await listed(store), ['a/v', 'a/w', 'a/y', 'b/x'], 'the waits after one was added and one ended');
+  },
+
   async 'a write that is refused or fails leaves the waits as they were'(store) {
     await save(store, 'a', { waits: [wait('x')] });
     for (const expected of ['another', undefined]) await store.write(change('a', expected, { waits: [wait('y')] }));
