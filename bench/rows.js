@@ -176,14 +176,24 @@ export const TABLES = {
   ],
 };
 
-/** The rows of the growth table, by their functions in toolkits/agentchart-growth.js. Each runs at N and at 10 N. */
+/** The columns of the table that crosses flows with stores. */
+export const STORES = { none: 'No store', memory: '`memoryStore()`', sqlite: 'SQLite', postgres: 'PostgreSQL' };
+
+const flowOn = (store, id, size, flow, more) => {
+  const title = store === 'none' ? flow : `${flow}, on ${STORES[store]}`;
+  return { id, size, title, flow, store, ...more };
+};
+
+/** The rows of the growth table. Each is a flow of toolkits/growth-flows.js, or a function of toolkits/agentchart-growth.js. */
 export const SHAPES = [
   { id: 'marks', size: 40_000, title: '`blockWords` on N bytes of combining marks' },
-  { id: 'items', size: 12, title: '`fanOut` of an agent over N items of 1 kB' },
-  { id: 'staggered', size: 100, title: 'N parallel branches that end one by one, on SQLite' },
-  { id: 'steps', size: 1000, title: '`fanOut` of N steps on `memoryStore()`' },
-  { id: 'keys', size: 1000, title: '`fanOut` of N steps that each set a key' },
-  { id: 'growingObject', size: 100, title: 'N turns that each add 200 bytes to an object in state, on SQLite' },
+  flowOn('none', 'items', 12, 'A fan-out of an agent over N items of 1 kB', { countsRequests: true }),
+  flowOn('sqlite', 'staggered', 100, 'N parallel steps that end one by one'),
+  flowOn('memory', 'steps', 1000, 'A fan-out of N steps'),
+  flowOn('memory', 'keys', 1000, 'A fan-out of N steps that set a key'),
+  flowOn('sqlite', 'growingObject', 100, 'N turns that add a field'),
+  flowOn('sqlite', 'parked', 5, 'N runs that wait for a manager'),
+  flowOn('memory', 'pauses', 30, 'N approvals in one turn'),
   { id: 'untouchedValue', size: 10, title: 'N turns beside an untouched value of 1 MB, on SQLite' },
   { id: 'photos', size: 12, title: 'N idle sessions with a photo of 3 MB, on SQLite' },
   { id: 'paging', size: 2000, title: 'Paging through N sessions' },

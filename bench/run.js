@@ -3,7 +3,7 @@ import { parseArgs } from 'node:util';
 import { billTable } from './bill/table.js';
 import { stopDatabases } from './harness/databases.js';
 import { endingsTable } from './harness/endings-table.js';
-import { growthTable } from './harness/growth-table.js';
+import { crossTable, growthTable } from './harness/growth-table.js';
 import { FULL, measure, QUICK } from './harness/measure.js';
 import { environment, tableOf, writeSection } from './harness/report.js';
 import { installPeers, snapshot } from './harness/setup.js';
@@ -24,11 +24,12 @@ ${Object.entries(TABLES)
   .map(([table, groups]) => `  ${table}: ${groups.flat().map((row) => row.id)}`.replaceAll(',', ' '))
   .join('\n')}
   growth: ${SHAPES.map(({ id }) => id).join(' ')}
+  cross
   endings
   bill`;
 
 /** The tables that are not races between toolkits, and have a runner of their own. */
-const OTHER_TABLES = { growth: growthTable, endings: endingsTable, bill: billTable };
+const OTHER_TABLES = { growth: growthTable, cross: crossTable, endings: endingsTable, bill: billTable };
 
 const isTable = (name) => Object.hasOwn(OTHER_TABLES, name) || Object.hasOwn(TABLES, name);
 const flag = { type: 'boolean' };

@@ -27,17 +27,19 @@ const commands = {
   ending: (ending) => playEnding(toolkit, ending),
   bill: (workload) => playWorkload(toolkit, workload),
 
+  flowTitles: async () => toolkit.flowTitles(),
+
   /** Runs one shape of the growth table. Memory is read while its runner and store are still in use. */
-  async growth({ id, size, database }) {
+  async growth({ shape, size, database }) {
     let written = 0;
     const before = await memoryUsed();
     const add = (text) => {
       written += Buffer.byteLength(text);
     };
-    turn = await toolkit[id](size, { database, add });
+    const work = await toolkit[shape.flow ? 'flow' : shape.id](size, { database, add }, shape);
     written = 0;
     const start = performance.now();
-    await turn();
+    turn = [work, await work()];
     const ms = performance.now() - start;
     const memory = Math.max(0, (await memoryUsed()) - before);
     turn = undefined;

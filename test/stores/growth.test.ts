@@ -2,24 +2,30 @@ import { agent, createRunner, step, tool } from 'agentchart';
 import { scriptedModel } from 'agentchart/testing';
 import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { FLOWS } from '../../bench/toolkits/growth-flows.js';
+import { meteredMemory, meteredSqlite } from '../../bench/toolkits/metered-stores.js';
 import { frozenJson } from '../../core/json.ts';
 import { changesOf, withChanges } from '../../sessions/state-changes.ts';
 import { calls, isToolResponse } from '../core/kit.ts';
 import { approving } from '../core/runners.ts';
-import { METERED_STORES, SHAPES } from './growth-shapes.ts';
 
 // These tests count characters, which do not depend on the machine. Time and memory are measured in the benchmark.
 
-async function measure(shape, size) {
+/** A store that adds the characters that it is given to `meter.written`. */
+const counted = (storeFor) => (meter) => storeFor({ add: (text) => (meter.written += text.length) });
+const METERED_STORES = { memoryStore: counted(meteredMemory), SQLite: counted(meteredSqlite) };
+
+async function measure(flow, size) {
   const meter = { written: 0, sent: 0 };
-  await shape(size, METERED_STORES.SQLite(meter), meter);
+  const onRequest = (request) => (meter.sent += JSON.stringify(request).length);
+  await flow(size, { store: METERED_STORES.SQLite(meter), onRequest });
   return meter;
 }
 
-test.each(Object.entries(SHAPES))(
+test.each(Object.entries(FLOWS))(
   '%s: ten times the size writes and sends at most 15 times as much',
-  async (_, shape) => {
-    const [small, large] = [await measure(shape, 5), await measure(shape, 50)];
+  async (_, flow) => {
+    const [small, large] = [await measure(flow, 5), await measure(flow, 50)];
     expect(large.written).toBeGreaterThan(small.written);
     expect(large.written).toBeLessThanOrEqual(15 * small.written);
     expect(large.sent).toBeLessThanOrEqual(15 * small.sent);
