@@ -1,6 +1,8 @@
 import { type AnyActorLogic, type AnyActorRef, assign } from 'xstate';
 import type { AgentError } from '../core/error.ts';
 import type { EffectOutput, TurnFacts } from '../turn/place.ts';
+import { assignContext } from '../xstate/actions.ts';
+
 // A chart is a plain XState config in which every guard, action and actor goes by name. The functions here give a
 // changed copy of one; hooks, approval, compaction and transfers are made of them.
 
@@ -49,15 +51,20 @@ export interface GuardArgs<Context, Output = EffectOutput> {
   self: AnyActorRef;
 }
 
-/** What the function of an `update` is called with. */
-export interface UpdateArgs<Context, Output = EffectOutput> extends GuardArgs<Context, Output> {
+/** What the function of a `spawning` action is called with. */
+interface SpawningArgs<Context> extends GuardArgs<Context> {
   spawn(actor: string, options: { id: string; input: unknown }): void;
 }
 
-/** XState's `assign`, for a chart that is put together at run time and so cannot have its types inferred. */
+/** An action that changes the context. A chart is put together at run time, so its types have to be named. */
 export function update<Context, Output = EffectOutput>(
-  change: (args: UpdateArgs<Context, Output>) => Partial<Context>,
+  change: (args: GuardArgs<Context, Output>) => Partial<Context>,
 ): unknown {
+  return assignContext(change);
+}
+
+/** An `update` that also starts actors. */
+export function spawning<Context>(change: (args: SpawningArgs<Context>) => Partial<Context>): unknown {
   return assign(change as never);
 }
 
@@ -144,10 +151,11 @@ export function withTransitions(
   transitions: Transition[],
   before?: string,
 ): Chart {
-  const config = chart.states[state] as StateConfig;
-  const list = config.on?.[event] ?? [];
-  const at = before ? list.findIndex(({ guard }) => guard === before) : 0;
-  return extended(chart, {
-    states: { [state]: { ...config, on: { ...config.on, [event]: list.toSpliced(at, 0, ...transitions) } } },
+  const states = mapValues(chart.states, (config, name) => {
+    if (name !== state) return config;
+    const list = config.on?.[event] ?? [];
+    const at = before ? list.findIndex(({ guard }) => guard === before) : 0;
+    return { ...config, on: { ...config.on, [event]: list.toSpliced(at, 0, ...transitions) } };
   });
+  return { ...chart, states };
 }

@@ -8,7 +8,7 @@ import type { NameOf } from '../core/machine-types.ts';
 import { type State, valueAt } from '../core/state.ts';
 import type { StateKey } from '../core/state-access.ts';
 import { askedOf, placeFor } from '../turn/place.ts';
-import { type Chart, extended, freeName, type GuardArgs, update } from './chart.ts';
+import { type Chart, extended, freeName, type GuardArgs, spawning, update } from './chart.ts';
 import { childActors, inputFor, outcomeOf } from './children.ts';
 import type { FlowContext } from './context.ts';
 import { createFlow, defineFlow, type FlowOptions } from './flow.ts';
@@ -103,7 +103,7 @@ export const fanOut: FanOutBuilder = (options) => {
           `"${name}" takes at most ${maxItems} items, and "${over}" has ${length}.`,
         );
       }),
-      startItems: update<FanOutContext>(({ context, self, spawn }) => {
+      startItems: spawning<FanOutContext>(({ context, self, spawn }) => {
         const items = itemsIn(context);
         let { started } = context;
         for (; started < Math.min(items.length, items.length - context.left + concurrency); started++) {

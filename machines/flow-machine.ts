@@ -11,7 +11,8 @@ import { DEFINITION, type Definition, definitionOf, nameOf } from '../core/defin
 import { demand, listed } from '../core/error.ts';
 import { announceOwnTurn, restoreOwnTurn, type SavedTurn, saveOwnTurn } from '../turn/own-turn.ts';
 import type { Place } from '../turn/place.ts';
-import { type Chart, extended, mapValues, reachableStates } from './chart.ts';
+import { inStepScope } from '../xstate/step-scope.ts';
+import { type Chart, extended, type Invocation, mapTransitions, reachableStates, type Transition } from './chart.ts';
 import { sharedActions, sharedGuards } from './context.ts';
 import { stubbed } from './stubs.ts';
 
@@ -45,25 +46,41 @@ class FlowMachine extends StateMachine<
 > {
   /** An actor that is provided takes the place of the outside work alone, so budgets, hooks and approvals still apply. */
   override provide(given: Partial<Implementations>): AnyStateMachine {
-    const merged = mapValues(this.implementations as unknown as Record<string, object>, (own, kind) => {
-      const provided = given[kind as keyof Implementations] ?? {};
+    const merged = <T>(kind: string, own: Record<string, T>, provided: Record<string, T> = {}): Record<string, T> => {
       const unknown = Object.keys(provided).filter((name) => !Object.hasOwn(own, name));
       demand(!unknown.length, `"${this.id}" has no ${listed(unknown)} among its ${kind}: ${listed(Object.keys(own))}.`);
       return { ...own, ...provided };
-    }) as unknown as Implementations;
+    };
+    const own = this.implementations;
+    const implementations = {
+      actors: merged('actors', own.actors, given.actors),
+      actions: merged('actions', own.actions, given.actions),
+      delays: merged('delays', own.delays, given.delays),
+      guards: merged('guards', own.guards, given.guards),
+    };
     const built = definitionOf(this)?.implementations.actors ?? {};
     for (const [name, stub] of Object.entries(given.actors ?? {})) {
-      merged.actors[name] = stubbed(built[name] as AnyActorLogic, stub as AnyActorLogic, `"${name}" of "${this.id}"`);
+      implementations.actors[name] = stubbed(
+        built[name] as AnyActorLogic,
+        stub as AnyActorLogic,
+        `"${name}" of "${this.id}"`,
+      );
     }
-    return new FlowMachine(this.config, merged);
+    return new FlowMachine(this.config, implementations);
   }
 
   override getInitialSnapshot(scope: AnyActorScope, input?: unknown): AnyMachineSnapshot {
-    return announcing(super.getInitialSnapshot(scope, input), scope);
+    return announcing(
+      inStepScope(scope, (own) => super.getInitialSnapshot(own, input)),
+      scope,
+    );
   }
 
   override transition(snapshot: AnyMachineSnapshot, event: AnyEventObject, scope: AnyActorScope): AnyMachineSnapshot {
-    return announcing(super.transition(snapshot, event, scope), scope);
+    return announcing(
+      inStepScope(scope, (own) => super.transition(snapshot, event, own)),
+      scope,
+    );
   }
 
   /** With no runner, the snapshot of the outermost machine holds the whole turn. */
@@ -95,6 +112,16 @@ function announcing(snapshot: AnyMachineSnapshot, { defer, emit }: AnyActorScope
   return snapshot;
 }
 
+// XState reads and copies these in every step, which is faster when they all have the same keys in the same order.
+
+function wholeTransition({ guard, target, actions, reenter }: Transition): Transition {
+  return { guard, target, actions, reenter };
+}
+
+function wholeInvocation({ src, input, onDone, onError }: Invocation): Invocation & { id: string } {
+  return { id: src, src, input, onDone, onError };
+}
+
 /** Makes the machine of a chart. It has only the states that some path leads to. */
 export function machineOf(
   definition: Definition,
@@ -102,9 +129,9 @@ export function machineOf(
   root: { context(args: never): object; output(args: never): unknown },
 ): AnyStateMachine {
   const reachable = reachableStates(chart);
-  const states = Object.entries(chart.states)
+  const states = Object.entries(mapTransitions(chart, (list) => list.map(wholeTransition)).states)
     .filter(([name]) => reachable.has(name))
-    .map(([name, { invoke, ...state }]) => [name, { ...state, invoke: invoke && { id: invoke.src, ...invoke } }]);
+    .map(([name, state]) => [name, { ...state, invoke: state.invoke && wholeInvocation(state.invoke) }]);
   const { steps }: { steps?: AnyStateMachine[] } = definition.options;
   const config = {
     // A dot would break the ids of its states.

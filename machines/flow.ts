@@ -131,7 +131,7 @@ export function createFlow<Context extends FlowContext>(
     output: ({ context, self }: GuardArgs<Context>) =>
       context.error ? undefined : leave(placeFor(self, definition), context, answer),
   });
-  demandSound(machine);
+  demandSound(machine, definition);
   return machine;
 }
 
@@ -171,8 +171,7 @@ function withAfterAgent(chart: Chart, plan: HookPlan, use: FlowHookUse): Chart {
 const depths = new WeakMap<Definition, number>();
 
 /** History and usage go by name, so one name must mean one agent. */
-function demandSound(root: AnyStateMachine): void {
-  const own = definitionOf(root) as Definition;
+function demandSound(root: AnyStateMachine, own: Definition): void {
   const origins = new Map<string, object>();
   let depth = 1;
   for (const machine of machinesIn(root)) {

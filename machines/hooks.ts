@@ -1,5 +1,5 @@
 import type { RequestSettings } from '../actors/request.ts';
-import { type CallbackInput, type CallbackPosition, runCallback } from '../actors/run-callback.ts';
+import { type CallbackInput, type CallbackUse, runCallback } from '../actors/run-callback.ts';
 import { isCache } from '../callbacks/cache.ts';
 import type { Fallback } from '../callbacks/fallback.ts';
 import { type AnyCallback, BEFORE_MODEL, type Callbacks, entriesOf, HOOKS, type Hook } from '../callbacks/hooks.ts';
@@ -114,34 +114,31 @@ export function hookChart<Context extends FlowContext>(around: Chart, plan: Hook
   const [ruleState, description] = RULE_STATES[hook];
   const taken = new Set(Object.keys({ ...around.states, ...around.actors }));
   for (const stage of Object.values(plan).flat()) if ('state' in stage) taken.add(stage.state);
-  const names = stages.map((stage) => {
+  const named = stages.map((stage) => {
     const name = 'state' in stage ? stage.state : freeName(ruleState, taken);
     taken.add(name);
-    return name;
+    return { name, stage };
   });
   const functions = stages.flatMap((stage) => ('state' in stage ? stage.state : []));
 
-  return stages.reduce<Chart>(
-    (chart, stage, index) => {
-      const name = names[index] as string;
-      const rest = names[index + 1] ?? direct ?? '';
+  return named.reduce<Chart>(
+    (chart, { name, stage }, index) => {
+      const following = named[index + 1]?.name;
+      const rest = following ?? direct ?? '';
       const id = `${use.owner}/${hook}/${index}`;
       if ('rules' in stage) {
         const rules = stage.rules.map(({ guard, rule }) => ruleParts(use, guard, rule, rest));
-        const always = [
-          ...rules.map(({ transition }) => transition),
-          ...(names[index + 1] ? [{ target: rest }] : next),
-        ];
+        const always = [...rules.map(({ transition }) => transition), ...(following ? [{ target: rest }] : next)];
         return rules.reduce(extended, extended(chart, { states: { [name]: { description, always } } }));
       }
       const position = { hook, functions, index: functions.indexOf(name) };
       if (typeof stage.entry === 'function')
-        return extended(chart, callbackParts(use, stage.entry, id, position, rest));
+        return extended(chart, callbackParts(use, { callback: stage.entry, id, position }, name, rest));
       demand(use.fallback, `fallback belongs in onModelError, not in ${hook}.`);
       const { state, actors } = use.fallback(stage.entry, id, rest);
       return extended(chart, { states: { [name]: state }, actors });
     },
-    { initial: names[0] ?? direct ?? '', states: {} },
+    { initial: named[0]?.name ?? direct ?? '', states: {} },
   );
 }
 
@@ -169,6 +166,40 @@ function stateNameOf(entry: AnyCallback | Fallback, hook: Hook): string {
   return /^\p{L}[\p{L}\p{N}_]*$/u.test(entry.name) && !(entry.name in {}) ? entry.name : hook;
 }
 
+/** What every rule is given. The texts are getters, so that `objectingRules` can tell whether a rule has read them. */
+class RuleFacts implements Facts {
+  /** They are own properties, so that `{ ...facts }` keeps them. */
+  static readonly #texts: PropertyDescriptorMap = {
+    userText: {
+      enumerable: true,
+      get(this: RuleFacts): string {
+        return this.#context.userText;
+      },
+    },
+    message: {
+      enumerable: true,
+      get(this: RuleFacts): string {
+        return this.#context.delegated ?? this.#context.userText;
+      },
+    },
+  };
+
+  readonly state: Facts['state'];
+  readonly written: Facts['written'];
+  readonly tokens: number;
+  declare readonly userText: string;
+  declare readonly message: string;
+  readonly #context: FlowContext;
+
+  constructor(context: FlowContext) {
+    this.state = context.state;
+    this.written = context.written;
+    this.tokens = context.tokens;
+    this.#context = context;
+    Object.defineProperties(this, RuleFacts.#texts);
+  }
+}
+
 /** A rule's transition, with its guard and the action `follow <guard>`. */
 function ruleParts<Context extends FlowContext>(
   use: HookUse<Context>,
@@ -179,22 +210,7 @@ function ruleParts<Context extends FlowContext>(
   const { hook, settings } = use;
   const what = `Rule "${name}"`;
   const status = blocks ? 'blocked' : 'finished';
-  const factsOf = (context: Context): Facts => {
-    const { state, written, tokens } = context;
-    // The texts are getters, so that `objectingRules` can tell whether a rule has read them.
-    return {
-      state,
-      written,
-      tokens,
-      get userText() {
-        return context.userText;
-      },
-      get message() {
-        return context.delegated ?? context.userText;
-      },
-      ...use.facts?.(context),
-    };
-  };
+  const factsOf = (context: Context): Facts => Object.assign(new RuleFacts(context), use.facts?.(context));
   const end = (args: GuardArgs<Context>): Partial<FlowContext> => {
     const facts = factsOf(args.context);
     const text = typeof reply === 'function' ? String(callPure(what, reply, facts)) : (reply ?? facts.text);
@@ -230,13 +246,11 @@ function ruleParts<Context extends FlowContext>(
 /** The state that runs one function of a hook, and its actor. */
 function callbackParts<Context extends FlowContext>(
   use: HookUse<Context>,
-  callback: AnyCallback,
-  id: string,
-  position: CallbackPosition,
+  { callback, id, position }: Pick<CallbackUse, 'callback' | 'id' | 'position'>,
+  name: string,
   rest: string,
 ): Partial<Chart> {
   const { hook, facts, input, endsAt, stateShape, settings } = use;
-  const name = position.functions[position.index] as string;
   const guards = ({ reply, ending }: Context): boolean =>
     hook === 'afterAgent' ? Boolean(reply?.from ?? ending?.stored) : BEFORE_MODEL.includes(hook) && !reply;
   const invoke: Invocation = {

@@ -2,7 +2,7 @@ import { joinBranches } from '../actors/run-step.ts';
 import type { NameOf } from '../core/machine-types.ts';
 import type { State } from '../core/state.ts';
 import { askedOf, placeFor } from '../turn/place.ts';
-import { type Chart, extended, freeName, type GuardArgs, update } from './chart.ts';
+import { type Chart, extended, freeName, type GuardArgs, spawning, update } from './chart.ts';
 import { asConclusion, childActors, childGuards, endLikeTheLast, inputFor, outcomeOf } from './children.ts';
 import { FINAL_STATES, type FlowContext } from './context.ts';
 import { createFlow, defineFlow, type FlowOptions } from './flow.ts';
@@ -73,7 +73,7 @@ export const parallel: ParallelBuilder = (options) => {
     guards: { allDone: ({ context }: GuardArgs<ParallelContext>) => context.left === 1 },
     actions: {
       // They are spawned in one action, since XState copies the children once for each entry of an `invoke` list.
-      startBranches: update<ParallelContext>(({ context, self, spawn }) => {
+      startBranches: spawning<ParallelContext>(({ context, self, spawn }) => {
         for (const [id, branch] of Object.entries(branches)) {
           placeFor(self).fork(id);
           spawn(id, { id, input: inputFor(branch, askedOf(context), context.state) });

@@ -1,6 +1,6 @@
 import type { AnyActorRef, AnyActorScope, AnyMachineSnapshot } from 'xstate';
 
-// Two actions that XState lacks. They follow the undocumented protocol of its built-in actions, in which `resolve` is
+// Three actions that XState lacks. They follow the undocumented protocol of its built-in actions, in which `resolve` is
 // pure and `execute` gets what it worked out.
 
 function builtIn<T>(
@@ -40,4 +40,15 @@ export function throwing<Context>(errorOf: (context: Context, self: AnyActorRef)
         }),
       ),
   );
+}
+
+/**
+ * An `assign` that cannot spawn. XState's own works out the state value and the tags again, although a change of context
+ * leaves both as they are. This one has the same `type` and `assignment`, so tools that read charts take it for one.
+ */
+export function assignContext<Args>(assignment: (args: Args) => object): () => void {
+  const resolve = (_: AnyActorScope, snapshot: AnyMachineSnapshot, args: Args): [AnyMachineSnapshot] => [
+    { ...snapshot, context: Object.assign({}, snapshot.context, assignment(args)) },
+  ];
+  return Object.assign(() => {}, { type: 'xstate.assign', assignment, resolve });
 }

@@ -37,7 +37,7 @@ import {
   MAX_ROUNDS,
   MODEL_OPTIONS,
 } from './options.ts';
-import { hasToolHooks, toolCall } from './tool-call.ts';
+import { hasOwnStates, hasToolHooks, toolCall } from './tool-call.ts';
 import { familyOf, withTransfers } from './transfers.ts';
 
 /** The signature of `agent`, with state of type `S`. */
@@ -88,8 +88,7 @@ export function buildAgent(
   const use: ModelUse = { model, id: `${name}/model`, timeoutMs, retry };
   const compaction = compactionOf(options);
   const hasHooks = hasToolHooks(options);
-  const isMachine = (tool: Tool): boolean =>
-    !tool.control && Boolean(tool.machine || tool.needsApproval || tool.deferred || hasHooks);
+  const isMachine = (tool: Tool): boolean => !tool.control && (hasHooks || hasOwnStates(tool));
   const standsIn = [...entriesOf(options, 'beforeModel'), ...entriesOf(options, 'onModelError')].some(
     (entry) => !isRule(entry),
   );

@@ -8,11 +8,11 @@ import { said } from '../../turn/model-history.ts';
 import { type EffectOutput, placeFor } from '../../turn/place.ts';
 import { MAX_SHEDS } from '../../turn/shedding.ts';
 import { type BatchCall, openBatch } from '../../turn/tool-results.ts';
-import { type Chart, type GuardArgs, type Invocation, type Transition, update } from '../chart.ts';
+import { type Chart, type GuardArgs, type Invocation, spawning, type Transition, update } from '../chart.ts';
 import { FINAL_STATES, type FlowContext } from '../context.ts';
 import { MAX_CONTINUATIONS } from './options.ts';
 
-const askForTheRest: Transition = {
+export const askForTheRest: Transition = {
   guard: 'isUnfinished',
   target: 'callingModel',
   reenter: true,
@@ -210,7 +210,7 @@ function actionsOf(plan: AgentPlan): Chart['actions'] {
       return { ...arrived(args), repairs: args.context.repairs + 1, repair };
     }),
 
-    startCalls: update<AgentContext>((args) => {
+    startCalls: spawning<AgentContext>((args) => {
       const { reply, offered } = latest(plan, args) as { reply: Reply; offered?: string[] };
       const place = placeFor(args.self);
       openBatch(place, reply, plan.isQuiet);

@@ -1,7 +1,7 @@
 import type { ModelUse } from '../../actors/model-attempt.ts';
 import type { RequestSettings } from '../../actors/request.ts';
 import { summarise } from '../../actors/summarise.ts';
-import { type Chart, extended, type GuardArgs, type StateConfig, type Transition, update } from '../chart.ts';
+import { type Chart, extended, type GuardArgs, mapTransitions, type Transition, update } from '../chart.ts';
 import { type AgentContext, modelFailed, modelInput } from './chart.ts';
 
 interface CompactingContext extends AgentContext {
@@ -13,8 +13,10 @@ export const TO_COMPACTING: Transition = { guard: 'historyTooLong', target: 'com
 
 /** An agent's chart in which a model summarises the older turns. The agent takes `TO_COMPACTING` to get there. */
 export function withCompaction(chart: Chart, use: ModelUse, settings: RequestSettings, keep: number): Chart {
-  const { waitingToRetry } = chart.states;
-  return extended(chart, {
+  const retrying = mapTransitions(chart, (list, source) =>
+    source === 'waitingToRetry' ? [TO_COMPACTING, ...list] : list,
+  );
+  return extended(retrying, {
     states: {
       compacting: {
         description: 'Has a model summarise the older turns.',
@@ -29,10 +31,6 @@ export function withCompaction(chart: Chart, use: ModelUse, settings: RequestSet
             { guard: 'summaryFailed', target: 'callingModel', actions: 'takeSummary' },
           ],
         },
-      },
-      waitingToRetry: {
-        ...(waitingToRetry as StateConfig),
-        after: { backoff: [TO_COMPACTING, ...(waitingToRetry?.after?.backoff ?? [])] },
       },
     },
     guards: {

@@ -4,7 +4,8 @@ import type { RequestSettings } from '../../actors/request.ts';
 import { placeFor } from '../../turn/place.ts';
 import { type Chart, extended, type GuardArgs, mapValues, onlyWith, type Transition, update } from '../chart.ts';
 import { type HookPlan, type HookUse, hookChart, withHookBefore } from '../hooks.ts';
-import { type AgentContext, modelInput } from './chart.ts';
+import { type AgentContext, askForTheRest, modelInput } from './chart.ts';
+
 /** What the hooks around an agent's model need to know of it. */
 export interface ModelHooks extends Pick<HookUse, 'owner' | 'stateShape'> {
   settings: RequestSettings;
@@ -30,7 +31,7 @@ export function withModelHooks(own: Chart, plan: HookPlan, hooks: ModelHooks): C
 
 /** A reply from any source now passes through the hook, and then takes the transitions that it took before. */
 function withAfterModel(chart: Chart, plan: HookPlan, hooks: ModelHooks): Chart {
-  const [askForTheRest, ...onReply] = chart.states.callingModel?.invoke?.onDone ?? [];
+  const onReply = chart.states.callingModel?.invoke?.onDone.filter(({ guard }) => guard !== askForTheRest.guard) ?? [];
   const hook = hookChart<AgentContext>(chart, plan, {
     ...hooks,
     hook: 'afterModel',
@@ -41,7 +42,7 @@ function withAfterModel(chart: Chart, plan: HookPlan, hooks: ModelHooks): Chart 
     facts: ({ reply }) => ({ text: reply?.text ?? '', calls: reply?.calls }),
     input: ({ reply }) => ({ parts: reply?.parts }),
   });
-  const onDone = [askForTheRest as Transition, { target: hook.initial, actions: 'takeModelReply' }];
+  const onDone = [askForTheRest, { target: hook.initial, actions: 'takeModelReply' }];
   const states = mapValues(chart.states, (state, name) =>
     state.invoke && ASKING.includes(name) ? { ...state, invoke: { ...state.invoke, onDone } } : state,
   );

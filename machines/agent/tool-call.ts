@@ -43,6 +43,11 @@ export function hasToolHooks(callbacks: Callbacks): boolean {
   return TOOL_HOOKS.some((hook) => entriesOf(callbacks, hook).length);
 }
 
+/** Whether a call of this tool may wait, or run a machine, and so needs a chart even where there are no hooks. */
+export function hasOwnStates({ machine, needsApproval, deferred }: Tool): boolean {
+  return Boolean(machine || needsApproval || deferred);
+}
+
 const callOf = ({ context }: CallArgs): BatchCall => context.call;
 
 /** One call of a tool. A target in brackets is where a hook goes; with no entries, it is the state after that hook. */
@@ -183,7 +188,7 @@ export function toolCall(tool: Tool, agent: Definition): AnyStateMachine {
     },
   });
   chart = withDeadline(
-    onlyWith(chart, { startedJob: tool.deferred, alreadyWaiting: tool.needsApproval || tool.deferred || tool.machine }),
+    onlyWith(chart, { startedJob: tool.deferred, alreadyWaiting: hasOwnStates(tool) }),
     tool.deadlineMs,
   );
   chart = tool.machine

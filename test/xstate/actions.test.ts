@@ -1,6 +1,6 @@
 import { expect, test, vi } from 'vitest';
-import { createActor, createMachine, fromCallback, spawnChild, transition } from 'xstate';
-import { stopChildren, throwing } from '../../xstate/actions.ts';
+import { assign, createActor, createMachine, fromCallback, spawnChild, transition } from 'xstate';
+import { assignContext, stopChildren, throwing } from '../../xstate/actions.ts';
 
 function parentWith(actions) {
   const stopped = vi.fn();
@@ -27,4 +27,22 @@ test('throwing: what a deferred function throws fails the actor, after the work 
   actor.subscribe({ error });
   actor.start().send({ type: 'go' });
   expect([error.mock.calls, stopped.mock.calls.length]).toEqual([[[new Error('Out of order')]], 2]);
+});
+
+test("assignContext: it gives the snapshot that XState's own `assign` gives, and leaves the one before as it was", () => {
+  const double = ({ context, event }) => ({ count: context.count * 2 + event.more });
+  const [theirs, ours] = [assign(double), assignContext(double)].map((action) => {
+    const machine = createMachine({
+      context: { count: 1, kept: true },
+      initial: 'idle',
+      states: { idle: { tags: 'resting', on: { go: { actions: [action, action] } } } },
+    });
+    const actor = createActor(machine).start();
+    const before = actor.getSnapshot();
+    actor.send({ type: 'go', more: 1 });
+    const { type, assignment } = action;
+    return [before.context, { ...actor.getSnapshot(), machine: undefined, _nodes: undefined }, type, assignment];
+  });
+  expect(ours).toEqual(theirs);
+  expect(ours.slice(0, 2)).toMatchObject([{ count: 1 }, { context: { count: 7, kept: true } }]);
 });
