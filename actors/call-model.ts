@@ -1,16 +1,27 @@
 import type { AnyActorLogic } from 'xstate';
 import type { Cache } from '../callbacks/cache.ts';
 import { objectingRules } from '../callbacks/guardrails.ts';
-import { callKey, replyKey } from '../core/digest.ts';
-import { toAgentError } from '../core/error.ts';
-import { frozenJson, sameJson } from '../core/json.ts';
-import { frozenParts, type Message } from '../core/message.ts';
-import type { Call } from '../core/reply.ts';
+import { replyKey } from '../core/digest.ts';
+import { type AgentError, type ErrorDetails, toAgentError } from '../core/error.ts';
+import { frozenJson } from '../core/json.ts';
+import { frozenParts } from '../core/message.ts';
+import type { ModelRequest, ModelResponse } from '../core/model.ts';
 import { saveImages } from '../turn/files.ts';
-import type { EffectOutput, Place, UnfinishedReply } from '../turn/place.ts';
+import type { EffectOutput, UnfinishedReply } from '../turn/place.ts';
+import { isThirdRepeat } from '../turn/repeats.ts';
 import type { SuspectParts } from '../turn/shedding.ts';
+import type { CallOutcome } from './call-record.ts';
 import { type Effect, effect, Job, type StubCode } from './effect.ts';
-import { attemptCall, faultOf, type ModelTask, type ModelUse, modelTask, stubModel } from './model-attempt.ts';
+import {
+  type CallPurpose,
+  faultOf,
+  ModelAttempt,
+  type ModelTask,
+  type ModelUse,
+  modelTask,
+  type Retry,
+  stubModel,
+} from './model-attempt.ts';
 import { hasMoreToShed, mayBeHistory, rememberShed, shedFrom } from './refused-history.ts';
 import { acceptReply, REPLY, type RequestInput, type RequestSettings, requestFor } from './request.ts';
 
@@ -43,70 +54,106 @@ export function callModel(use: ModelUse, settings: RequestSettings, replies: Rep
   const withCode = (code: StubCode): AnyActorLogic =>
     callModel({ ...use, model: stubModel(use.model, code) }, settings, replies);
 
-  function start(job: Job<ModelInput, EffectOutput>): void {
-    const { place, input } = job;
-    const { turn } = place;
-    const { shedding, unfinished } = input;
-    let tools = settings.tools;
-    let leftOut: SuspectParts | undefined;
-    if (!unfinished) place.shown = '';
+  const plan: ReplyPlan = { task, retry: use.retry, settings, replies };
+  const start = (job: Job<ModelInput, EffectOutput>): void => {
+    if (!job.input.unfinished) job.place.shown = '';
     streamTo(job, settings);
-    attemptCall(job, {
-      task,
-      retry: use.retry,
-      failures: input.failures,
-      request() {
-        const request = requestFor(place, settings, input);
-        tools = request.tools;
-        if (shedding) leftOut = shedFrom(request, place, settings, shedding.nth);
-        if (unfinished) request.continuation = unfinished.continuation;
-        return input.toolsOff ? { ...request, tools: [], toolsOff: tools } : request;
-      },
-      accepts: ({ continuation, finish = 'complete' }) =>
-        continuation !== undefined || (unfinished !== undefined && finish === 'complete'),
-      explain: (error, response) =>
-        mayBeHistory(error, response, turn) && hasMoreToShed(place, settings, shedding?.nth ?? 0)
-          ? { suspectsHistory: true }
-          : {},
-      onResponse(response) {
-        const { continuation, metadata, sources } = response;
-        if (continuation !== undefined && !input.mayContinue)
-          throw faultOf({ ...response, finish: 'truncated' }, task.name);
-        const parts = unfinished ? [...unfinished.parts, ...response.parts] : response.parts;
-        const done = (output: EffectOutput): void => {
-          if (leftOut && shedding)
-            rememberShed(place, { model: task.name, ...leftOut, reason: shedding.reason, unsure: shedding.unsure });
-          if (sources) place.cite(frozenJson(sources, REPLY));
-          output.facts = place.facts;
-          job.done(output);
-        };
-        if (continuation !== undefined)
-          return [{ gave: 'answer' }, () => done({ unfinished: frozenJson({ parts, continuation }, REPLY) })];
-        const reply = acceptReply(parts, settings);
-        if (metadata) reply.metadata = frozenJson(metadata, REPLY);
-        const output: EffectOutput = { reply };
-        if (tools !== settings.tools) output.offered = tools.map(({ name }) => name);
-        if (reply.calls.length && isThirdRepeat(place, reply.calls, replies.mayPoll)) output.repeats = true;
-        delete turn.progress.edits?.[place.path];
-        const gave = reply.calls.length ? 'calls' : reply.problem ? 'invalid' : 'answer';
-        const record = {
-          gave,
-          reply: turn.sessionId && replyKey(reply.parts),
-          text: replies.isChoice ? reply.text : undefined,
-        } as const;
-        if (!reply.parts.some((part) => part.inlineData)) return [record, () => done(output)];
-        return [
-          record,
-          () =>
-            saveImages(place, reply.parts).then(
-              () => job.attempt(done, output),
-              (error) => job.fail(error),
-            ),
-        ];
-      },
-    });
-  }
+    new ModelAttempt(job, new ReplyCall(job, plan)).start();
+  };
   return effect(start, { task, withCode });
+}
+
+interface ReplyPlan extends Pick<CallPurpose, 'task' | 'retry'> {
+  settings: RequestSettings;
+  replies: ReplyUse;
+}
+
+/** One call for an agent's reply: what is sent, and what the chart is told of the response. */
+class ReplyCall implements CallPurpose {
+  readonly task: ModelTask;
+  readonly retry: Retry;
+  readonly #job: Job<ModelInput, EffectOutput>;
+  readonly #plan: ReplyPlan;
+  #offered: ModelRequest['tools'];
+  #leftOut: SuspectParts | undefined;
+
+  constructor(job: Job<ModelInput, EffectOutput>, plan: ReplyPlan) {
+    this.task = plan.task;
+    this.retry = plan.retry;
+    this.#job = job;
+    this.#plan = plan;
+    this.#offered = plan.settings.tools;
+  }
+
+  request(): ModelRequest {
+    const { place, input } = this.#job;
+    const { settings } = this.#plan;
+    const request = requestFor(place, settings, input);
+    this.#offered = request.tools;
+    if (input.shedding) this.#leftOut = shedFrom(request, place, settings, input.shedding.nth);
+    if (input.unfinished) request.continuation = input.unfinished.continuation;
+    return input.toolsOff ? { ...request, tools: [], toolsOff: request.tools } : request;
+  }
+
+  accepts({ continuation, finish = 'complete' }: ModelResponse): boolean {
+    return continuation !== undefined || (this.#job.input.unfinished !== undefined && finish === 'complete');
+  }
+
+  explain(error: AgentError, response: ModelResponse | undefined): ErrorDetails {
+    const { place, input } = this.#job;
+    const isSuspect =
+      mayBeHistory(error, response, place.turn) && hasMoreToShed(place, this.#plan.settings, input.shedding?.nth ?? 0);
+    return isSuspect ? { suspectsHistory: true } : {};
+  }
+
+  onResponse(response: ModelResponse): [CallOutcome, () => void] {
+    const job = this.#job;
+    const { place, input } = job;
+    const { settings, replies } = this.#plan;
+    const { continuation, metadata } = response;
+    const parts = input.unfinished ? [...input.unfinished.parts, ...response.parts] : response.parts;
+    if (continuation !== undefined) {
+      if (!input.mayContinue) throw faultOf({ ...response, finish: 'truncated' }, this.task.name);
+      return [
+        { gave: 'answer' },
+        () => this.#done(response, { unfinished: frozenJson({ parts, continuation }, REPLY) }),
+      ];
+    }
+    const reply = acceptReply(parts, settings);
+    if (metadata) reply.metadata = frozenJson(metadata, REPLY);
+    const output: EffectOutput = { reply };
+    if (this.#offered !== settings.tools) output.offered = this.#offered.map(({ name }) => name);
+    if (reply.calls.length && isThirdRepeat(place, reply.calls, replies.mayPoll)) output.repeats = true;
+    delete place.turn.progress.edits?.[place.path];
+    const outcome: CallOutcome = {
+      gave: reply.calls.length ? 'calls' : reply.problem ? 'invalid' : 'answer',
+      reply: place.turn.sessionId && replyKey(reply.parts),
+      text: replies.isChoice ? reply.text : undefined,
+    };
+    const done = (): void => this.#done(response, output);
+    if (!reply.parts.some((part) => part.inlineData)) return [outcome, done];
+    const saveFirst = (): unknown =>
+      saveImages(place, reply.parts).then(
+        () => job.attempt(done, undefined),
+        (error) => job.fail(error),
+      );
+    return [outcome, saveFirst];
+  }
+
+  #done({ sources }: ModelResponse, output: EffectOutput): void {
+    const { place, input } = this.#job;
+    const { shedding } = input;
+    if (this.#leftOut && shedding)
+      rememberShed(place, {
+        model: this.task.name,
+        ...this.#leftOut,
+        reason: shedding.reason,
+        unsure: shedding.unsure,
+      });
+    if (sources) place.cite(frozenJson(sources, REPLY));
+    output.facts = place.facts;
+    this.#job.done(output);
+  }
 }
 
 /** Passes a reply on to a caller that streams, as far as the checks that it has yet to meet allow. */
@@ -115,41 +162,19 @@ function streamTo(job: Job<ModelInput>, settings: RequestSettings): void {
   const filter = place.turn.host.streams && !place.muted ? settings.filter(place) : undefined;
   // A filter has no memory of the start of a continued reply.
   if (!filter || (filter !== 'unchecked' && job.input.unfinished)) return;
-  job.onText = (piece, thought) => {
+  const onText: Job['onText'] = (piece, thought) => {
     if (job.ended || (thought && filter !== 'unchecked')) return;
     const text = filter === 'unchecked' ? piece : filter.push(piece);
     if (!text) return;
     if (!thought) place.shown += text;
     place.emit({ type: thought ? 'thought-delta' : 'text-delta', text });
   };
-  job.onAbandoned = (_, reason) => {
+  const onAbandoned: Job['onAbandoned'] = (_, reason) => {
     if (reason?.code === 'cancelled' && place.shown)
       place.say({ role: 'model', parts: frozenParts(place.shown), author: place.name, stopped: true });
   };
-}
-
-/** Whether the agent's last two rounds were these same calls, with the same results. */
-function isThirdRepeat(
-  { branch: { messages }, name }: Place,
-  calls: readonly Call[],
-  mayPoll: ReadonlySet<string>,
-): boolean {
-  const isRepeatOf = (message: Message | undefined): boolean => {
-    const earlier = message?.author === name ? message.parts.filter((part) => part.functionCall) : [];
-    return (
-      earlier.length === calls.length &&
-      calls.every((call) =>
-        earlier.some(({ functionCall: one }) => one?.name === call.name && sameJson(one.args, call.args)),
-      )
-    );
-  };
-  if (!isRepeatOf(messages.at(-4)) || !isRepeatOf(messages.at(-2)) || calls.every((call) => mayPoll.has(call.name)))
-    return false;
-  const resultsIn = (at: number): string[] =>
-    (messages.at(at)?.parts ?? [])
-      .map(({ functionResponse: one }) => callKey(one?.name ?? '', [one?.response, one?.parts]))
-      .sort();
-  return sameJson(resultsIn(-1), resultsIn(-3));
+  job.onText = onText;
+  job.onAbandoned = onAbandoned;
 }
 
 /**

@@ -3,12 +3,13 @@ import { AgentError } from '../core/error.ts';
 import type { Files } from '../core/files.ts';
 import type { Pending } from '../core/outcome.ts';
 import { type Deps, isThenable, type Task, timedOut } from '../core/task.ts';
-import { filesAt } from '../turn/files.ts';
+import { TurnFiles } from '../turn/files.ts';
 import { type EffectOutput, type Place, placeOf } from '../turn/place.ts';
 import { type Memo, newId, type RunningJob, type TaskCall, type Wait } from '../turn/turn.ts';
 import { parentOf } from '../xstate/actors.ts';
 
-type EffectSnapshot<Input, Output> = Snapshot<Output> & { input: Input | undefined };
+type EffectSnapshot<Input, Output> = Snapshot<Output> &
+  ({ status: 'active'; input: Input } | { status: 'done' | 'error' | 'stopped'; input: undefined });
 
 /** A stub from `provide`, as a function. */
 export type StubCode = (input: unknown, signal: AbortSignal) => Promise<unknown>;
@@ -42,8 +43,10 @@ export function effect<Input, Output = EffectOutput>(
     withCode,
     getInitialSnapshot: (_, input) => ({ status: 'active', output: undefined, error: undefined, input }),
     start(snapshot, { self }) {
-      const job = new Job<Input, Output>(self, snapshot.input as Input);
-      (self as Working)[JOB] = job;
+      if (snapshot.status !== 'active') return;
+      const job = new Job<Input, Output>(self, snapshot.input);
+      const working: Working = self;
+      working[JOB] = job;
       if (job.place.isOver) job.stop();
       job.attempt(start, job);
     },
@@ -54,11 +57,11 @@ export function effect<Input, Output = EffectOutput>(
       if (event.type === 'effect.failed')
         return { status: 'error', output: undefined, error: event.error, input: undefined };
       if (event.type !== 'xstate.stop') return snapshot;
-      (self as Working)[JOB]?.stop();
+      const working: Working = self;
+      working[JOB]?.stop();
       return { status: 'stopped', output: undefined, error: undefined, input: undefined };
     },
     getPersistedSnapshot: (snapshot) => snapshot,
-    restoreSnapshot: (snapshot) => snapshot as EffectSnapshot<Input, Output>,
   };
 }
 
@@ -107,7 +110,8 @@ export class Job<Input = unknown, Output = never> implements TaskCall {
   }
 
   get files(): Files {
-    return filesAt(this.place);
+    this.place.files ??= new TurnFiles(this.place);
+    return this.place.files;
   }
 
   report(progress: { tool: string; callId?: string; data: unknown }): void {
@@ -151,37 +155,25 @@ export class Job<Input = unknown, Output = never> implements TaskCall {
 
   /** Runs a task through the host, and calls one of the two handlers once. */
   perform<I, O>(task: Task<I, O>, input: I, onValue: (value: O) => void, onError: (error: unknown) => void): void {
-    const { perform, around } = this.place.turn.host;
-    const run = (): unknown => (perform ? perform(task, input, this) : task.run(input, this));
-    const settle = <T>(handler: (value: T) => void, value: T): void => {
-      if (this.#timer) clearTimeout(this.#timer);
-      this.#outcome = undefined;
-      if (!this.#aborted) this.attempt(handler, value);
-    };
     let result: O | PromiseLike<O>;
     try {
-      result = (around ? around(run, task, input, this) : run()) as O | PromiseLike<O>;
+      result = this.#run(task, input) as O | PromiseLike<O>;
     } catch (error) {
-      settle(onError, error);
+      this.#settle(onError, error);
       return;
     }
     if (!isThenable(result)) {
-      settle(onValue, result);
+      this.#settle(onValue, result);
       return;
     }
     result.then(
-      (value) => settle(onValue, value),
-      (error) => settle(onError, error),
+      (value) => this.#settle(onValue, value),
+      (error) => this.#settle(onError, error),
     );
     this.#outcome = result;
     if (this.ended) this.#abandon(undefined);
-    if (perform || this.ended) return;
-    this.#timer = setTimeout(() => {
-      const error = timedOut(task);
-      this.#abandon(error);
-      this.#abort(error);
-      this.attempt(onError, error);
-    }, task.timeoutMs);
+    else if (!this.place.turn.host.perform)
+      this.#timer = setTimeout(() => this.#timeOut(task, onError), task.timeoutMs);
   }
 
   /** Stops working until someone answers. The id of the wait survives a restart. */
@@ -225,6 +217,30 @@ export class Job<Input = unknown, Output = never> implements TaskCall {
     this.#abort(reason ?? true);
   }
 
+  #run(task: Task, input: unknown): unknown {
+    const { perform, around } = this.place.turn.host;
+    const run = (): unknown => (perform ? perform(task, input, this) : task.run(input, this));
+    return around ? around(run, task, input, this) : run();
+  }
+
+  #settle<T>(handler: (value: T) => void, value: T): void {
+    this.#clearTimer();
+    this.#outcome = undefined;
+    if (!this.#aborted) this.attempt(handler, value);
+  }
+
+  #timeOut(task: Task, onError: (error: unknown) => void): void {
+    const error = timedOut(task);
+    this.#abandon(error);
+    this.#abort(error);
+    this.attempt(onError, error);
+  }
+
+  #clearTimer(): void {
+    if (this.#timer) clearTimeout(this.#timer);
+    this.#timer = undefined;
+  }
+
   #abandon(reason: AgentError | undefined): void {
     if (this.#outcome) this.onAbandoned?.(this.#outcome, reason);
     this.#outcome = undefined;
@@ -238,7 +254,7 @@ export class Job<Input = unknown, Output = never> implements TaskCall {
   #end(): boolean {
     if (this.ended) return false;
     this.ended = true;
-    if (this.#timer) clearTimeout(this.#timer);
+    this.#clearTimer();
     const { turn } = this.place;
     turn.jobs.delete(this);
     // A check that was cut off has not passed, so its memo stays.

@@ -1,14 +1,13 @@
-import { digest } from '../core/digest.ts';
 import { AgentError, type ErrorCode, type ErrorDetails, toAgentError } from '../core/error.ts';
 import { isRecord } from '../core/json.ts';
 import { textOf } from '../core/message.ts';
 import type { Model, ModelRequest, ModelResponse } from '../core/model.ts';
 import { partsOf, type ReplyInput } from '../core/reply.ts';
 import type { Task } from '../core/task.ts';
-import type { CallRecord } from '../core/turn-record.ts';
 import { type Gate, type GatePass, gateOf, spreadOf } from '../models/gate.ts';
 import type { Place } from '../turn/place.ts';
 import { costOf } from '../turn/usage.ts';
+import { type CallOutcome, recordCall } from './call-record.ts';
 import type { Job, StubCode } from './effect.ts';
 
 // One attempt at a model call, for a reply or for a summary. Retries are states of the chart.
@@ -57,96 +56,138 @@ export function stubModel({ name }: Model, code: StubCode): Model {
   };
 }
 
-export interface ModelAttempt {
-  task: ModelTask;
-  retry: Retry;
-  /** How many attempts at this call have failed. */
-  failures: number;
+/** What a model is called for: a reply, or a summary. */
+export interface CallPurpose {
+  readonly task: ModelTask;
+  readonly retry: Retry;
   request(): ModelRequest;
   /** Whether a response that is not `complete` can be used all the same. */
   accepts?(response: ModelResponse): boolean;
   /** Gives what the response has turned out to be, for the turn's record, and the function that goes on with it. */
-  onResponse(response: ModelResponse): [Pick<CallRecord, 'gave' | 'reply' | 'text'>, () => void];
+  onResponse(response: ModelResponse): [CallOutcome, () => void];
   /** Adds to the details of a failure. `response` is present if the provider gave one. */
   explain?(error: AgentError, response: ModelResponse | undefined): ErrorDetails;
 }
 
 /** The one place where a model is called. It keeps to the budget, counts, and lets only a usable response through. */
-export function attemptCall(job: Job, attempt: ModelAttempt): void {
-  const { task, retry, failures } = attempt;
-  const { place } = job;
-  const { turn, name } = place;
-  const { limits, progress } = turn;
-  const shownBefore = place.shown;
-  // The call is counted now, so that calls that start together cannot pass the limit. If it is not made, it is given back.
-  let isReserved = progress.usage.modelCalls < limits.modelCalls;
-  if (isReserved) turn.startCall(name, task.name, task.price !== undefined);
-  let pass: GatePass | undefined;
-  const { onEnd } = job;
-  job.onEnd = () => {
-    if (isReserved) turn.count('modelCalls', name, task.name, -1);
-    if (pass) task.gate.leave(pass);
-    onEnd?.();
-  };
+export class ModelAttempt {
+  readonly #job: Job<{ failures: number }>;
+  readonly #purpose: CallPurpose;
+  readonly #shownBefore: string;
+  #isReserved = false;
+  #pass: GatePass | undefined;
 
-  const call = (): void => {
-    if (limits.cost !== undefined) demandFunds(place, limits.cost);
-    const request = attempt.request();
-    place.emit({ type: 'model-call', model: task.name });
-    if (job.ended) return;
-    isReserved = false;
-    const note = (response: ModelResponse | undefined, what: Pick<CallRecord, 'gave'>, error?: ErrorCode): void => {
-      const usage = response?.usage;
-      // Some providers report no tokens, which does not make their calls free.
-      const cost = usage?.inputTokens || usage?.outputTokens ? task.price && costOf(usage, task.price) : undefined;
-      if (response) turn.addCall(name, task.name, usage, cost);
-      if (turn.sessionId) recordCall(place, task, request, what, usage, cost);
-      if (turn.host.emit)
-        place.emit({ type: 'model-result', usage, ...(cost !== undefined && { cost }), ...(error && { error }) });
-    };
-    const fail = (thrown: unknown, response?: ModelResponse): void => {
-      const error = toAgentError(thrown, 'model_error', `The model "${task.name}"`);
-      note(response, { gave: 'error' }, error.code);
-      const advice = retryAdvice(error, place.shown !== shownBefore, failures, retry);
-      if (pass) task.gate.report(pass, error, advice?.retryAfterMs ?? 0);
-      const details = { ...advice, ...attempt.explain?.(error, response) };
-      job.fail(
-        Object.keys(details).length
-          ? new AgentError(error.code, error.message, { ...error.toJSON(), cause: error.cause, ...details })
-          : error,
-      );
-    };
-    const take = (response: ModelResponse): void => {
-      let outcome: ReturnType<ModelAttempt['onResponse']>;
-      try {
-        if (!Array.isArray(response?.parts)) throw new Error('generate() has to give { parts }');
-        const fault = attempt.accepts?.(response) ? undefined : faultOf(response, task.name);
-        if (fault) throw fault;
-        outcome = attempt.onResponse(response);
-      } catch (error) {
-        fail(error, response);
-        return;
-      }
-      note(response, outcome[0]);
-      outcome[1]();
-    };
-    job.perform(task, request, take, fail);
-  };
+  /** The job's input says how many attempts at this call have failed. */
+  constructor(job: Job<{ failures: number }>, purpose: CallPurpose) {
+    this.#job = job;
+    this.#purpose = purpose;
+    this.#shownBefore = job.place.shown;
+  }
 
-  job.whenReady(() => {
-    if (!isReserved) {
-      const problem = `"${name}" needs a model call, but the turn has made its ${limits.modelCalls}`;
+  start(): void {
+    const { turn, name } = this.#job.place;
+    const { task } = this.#purpose;
+    // The call is counted now, so that calls that start together cannot pass the limit.
+    this.#isReserved = turn.progress.usage.modelCalls < turn.limits.modelCalls;
+    if (this.#isReserved) turn.startCall(name, task.name, task.price !== undefined);
+    this.#job.onEnd = this.#release.bind(this);
+    this.#job.whenReady(() => this.#enterGate());
+  }
+
+  /** Gives back a call that was counted and not made, and the place at the model's gate. */
+  #release(): void {
+    const { turn, name } = this.#job.place;
+    const { task } = this.#purpose;
+    if (this.#isReserved) turn.count('modelCalls', name, task.name, -1);
+    if (this.#pass) task.gate.leave(this.#pass);
+  }
+
+  #enterGate(): void {
+    const job = this.#job;
+    const { turn, name } = job.place;
+    const { task, retry } = this.#purpose;
+    if (!this.#isReserved) {
+      const problem = `"${name}" needs a model call, but the turn has made its ${turn.limits.modelCalls}`;
       throw new AgentError('limit_exceeded', `${problem}. Look for a cycle, or raise limits.modelCalls.`);
     }
     // A host that performs tasks itself, such as Temporal or the stepper, also decides when they run.
     if (!turn.host.perform)
-      pass = task.gate.enter({ failures, attempts: retry.attempts, maxDelayMs: retry.maxDelayMs });
-    if (!pass?.waiting) return call();
-    pass.waiting.then(
-      () => job.attempt(call, undefined),
-      (error) => job.fail(error),
+      this.#pass = task.gate.enter({
+        failures: job.input.failures,
+        attempts: retry.attempts,
+        maxDelayMs: retry.maxDelayMs,
+      });
+    const waiting = this.#pass?.waiting;
+    if (!waiting) this.#call();
+    else
+      waiting.then(
+        () => job.attempt(() => this.#call(), undefined),
+        (error) => job.fail(error),
+      );
+  }
+
+  #call(): void {
+    const job = this.#job;
+    const { place } = job;
+    const { task } = this.#purpose;
+    if (place.turn.limits.cost !== undefined) demandFunds(place, place.turn.limits.cost);
+    const request = this.#purpose.request();
+    place.emit({ type: 'model-call', model: task.name });
+    if (job.ended) return;
+    this.#isReserved = false;
+    job.perform(
+      task,
+      request,
+      (response) => this.#take(request, response),
+      (error) => this.#fail(request, error),
     );
-  });
+  }
+
+  #take(request: ModelRequest, response: ModelResponse): void {
+    const purpose = this.#purpose;
+    let taken: ReturnType<CallPurpose['onResponse']>;
+    try {
+      if (!Array.isArray(response?.parts)) throw new Error('generate() has to give { parts }');
+      const fault = purpose.accepts?.(response) ? undefined : faultOf(response, purpose.task.name);
+      if (fault) throw fault;
+      taken = purpose.onResponse(response);
+    } catch (error) {
+      this.#fail(request, error, response);
+      return;
+    }
+    const [outcome, goOn] = taken;
+    this.#note(request, response, outcome);
+    goOn();
+  }
+
+  #fail(request: ModelRequest, thrown: unknown, response?: ModelResponse): void {
+    const job = this.#job;
+    const { task, retry } = this.#purpose;
+    const error = toAgentError(thrown, 'model_error', `The model "${task.name}"`);
+    this.#note(request, response, { gave: 'error' }, error.code);
+    const advice = retryAdvice(error, job.place.shown !== this.#shownBefore, job.input.failures, retry);
+    if (this.#pass) task.gate.report(this.#pass, error, advice?.retryAfterMs ?? 0);
+    const details = { ...advice, ...this.#purpose.explain?.(error, response) };
+    job.fail(
+      Object.keys(details).length
+        ? new AgentError(error.code, error.message, { ...error.toJSON(), cause: error.cause, ...details })
+        : error,
+    );
+  }
+
+  /** Counts, records and announces a call that has been made. */
+  #note(request: ModelRequest, response: ModelResponse | undefined, outcome: CallOutcome, error?: ErrorCode): void {
+    const { place } = this.#job;
+    const { turn, name } = place;
+    const { task } = this.#purpose;
+    const usage = response?.usage;
+    // Some providers report no tokens, which does not make their calls free.
+    const cost = usage?.inputTokens || usage?.outputTokens ? task.price && costOf(usage, task.price) : undefined;
+    if (response) turn.addCall(name, task.name, usage, cost);
+    if (turn.sessionId) recordCall(place, task, request, outcome, usage, cost);
+    if (turn.host.emit)
+      place.emit({ type: 'model-result', usage, ...(cost !== undefined && { cost }), ...(error && { error }) });
+  }
 }
 
 /** Refuses a call once the turn has spent its dollars, or when it is no longer known what it has spent. */
@@ -161,45 +202,6 @@ function demandFunds({ turn, name }: Place, limit: number): void {
     'limit_exceeded',
     `"${name}" needs a model call, but ${why}. Look for a cycle, or raise limits.cost.`,
   );
-}
-
-/** For each task, the parts of its latest request that rarely change. They are digested only when they have. */
-const prefixes = new WeakMap<ModelTask, { parts: unknown[]; prefix: string; prefixSize: number }>();
-
-function recordCall(
-  { turn, name, path }: Place,
-  task: ModelTask,
-  request: ModelRequest,
-  what: Pick<CallRecord, 'gave' | 'reply' | 'text'>,
-  usage: CallRecord['usage'] = {},
-  cost?: number,
-): void {
-  const parts = [request.instruction, request.toolsOff ?? request.tools, request.outputSchema, request.config];
-  let known = prefixes.get(task);
-  if (!known?.parts.every((part, at) => part === parts[at])) {
-    const json = JSON.stringify(parts);
-    known = { parts, prefix: digest(json), prefixSize: json.length };
-    prefixes.set(task, known);
-  }
-  const { prefix, prefixSize } = known;
-  const only = request.contents.length === 1 ? request.contents[0]?.parts : undefined;
-  const text = only?.length === 1 ? only[0]?.text : undefined;
-  const call = {
-    agent: name,
-    path,
-    model: task.name,
-    price: task.price,
-    prefix,
-    prefixSize,
-    sent: request.contents.length,
-    input: text && digest(text),
-    usage,
-    cost,
-    gave: what.gave,
-    reply: what.reply,
-    text: what.text,
-  };
-  turn.journal.apply({ type: 'call', branch: '', call });
 }
 
 /** What is wrong with a response, if it cannot be used. */

@@ -117,7 +117,7 @@ export function acceptReply(
     }
     const read = call.invalidArgs === undefined ? undefined : looseJson(call.invalidArgs);
     if (isRecord(read)) return { ...part, functionCall: { ...call, id, args: read, invalidArgs: undefined } };
-    return { ...part, functionCall: { ...call, id, args: call.args ?? {} } };
+    return id === call.id && call.args ? part : { ...part, functionCall: { ...call, id, args: call.args ?? {} } };
   });
   const reply = replyOf(frozenJson(complete, REPLY), schema);
   if (mustCallTool && !ids.length) reply.problem = 'It calls no tool';

@@ -202,11 +202,12 @@ function editsOf(before: ModelRequest, after: ModelRequest): RequestEdits | unde
   const sameContents =
     before.contents.length === after.contents.length &&
     before.contents.every((content, at) => content === after.contents[at]);
-  const changed = (Object.keys({ ...before, ...after }) as (keyof ModelRequest)[]).filter((key) =>
-    key === 'contents' ? !sameContents : after[key] !== before[key],
+  const [old, now]: [State, State] = [{ ...before }, { ...after }];
+  const changed = Object.keys({ ...old, ...now }).filter((key) =>
+    key === 'contents' ? !sameContents : now[key] !== old[key],
   );
   if (!changed.length) return undefined;
-  const edits = Object.fromEntries(changed.map((key) => [key, after[key] ?? null]));
+  const edits = Object.fromEntries(changed.map((key) => [key, now[key] ?? null]));
   return frozenJson(edits, { what: 'The edited request', code: 'callback_failed', maxSize: MAX.messageSize });
 }
 

@@ -1,7 +1,7 @@
 import { callKey } from '../core/digest.ts';
 import { AgentError } from '../core/error.ts';
 import { frozenJson } from '../core/json.ts';
-import type { Answer, Pending } from '../core/outcome.ts';
+import { type Answer, isOwned, type Pending } from '../core/outcome.ts';
 import type { Task } from '../core/task.ts';
 import type { Job } from './effect.ts';
 import { guardedChecks, stringsIn } from './guarded-answer.ts';
@@ -51,10 +51,12 @@ export function performOnce<Input, Output>(job: Job, work: OnceWork<Input, Outpu
     };
   };
   const ask = (): void => {
-    const isUsers = !question.answeredBy && !question.isDeferred;
-    const checks = isUsers ? guardedChecks(job, `The answer about "${question.tool}"`, check, stringsIn) : { check };
+    const wait = { kind: 'interrupted', ...question } as const;
+    const checks = isOwned({ id: '', agent: job.agent, ...wait })
+      ? { check }
+      : guardedChecks(job, `The answer about "${question.tool}"`, check, stringsIn);
     // With no runner there is no one to ask.
-    if (turn.host.changed) job.wait({ kind: 'interrupted', ...question }, checks, work.waitId);
+    if (turn.host.changed) job.wait(wait, checks, work.waitId);
     else job.whenReady(() => onError(unknown()));
   };
   const failed = (error: unknown): void => {
@@ -68,10 +70,11 @@ export function performOnce<Input, Output>(job: Job, work: OnceWork<Input, Outpu
     job.whenReady(() => job.perform(task, input, onValue, failed));
   };
   if (task.once) {
-    job.onAbandoned = (outcome) => {
+    const abandoned: Job['onAbandoned'] = (outcome) => {
       if (keepsDoubt) turn.setDoubt(key(), true);
       outcome.then((result) => onLate(result as Output, key())).then(undefined, () => {});
     };
+    job.onAbandoned = abandoned;
   }
   if (turn.progress.memos && job.memo) ask();
   else if (!keepsDoubt || !turn.isInDoubt(key)) start();

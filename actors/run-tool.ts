@@ -14,8 +14,9 @@ import { takeLateResult } from '../turn/late-results.ts';
 import type { EffectOutput } from '../turn/place.ts';
 import { type BatchCall, report } from '../turn/tool-results.ts';
 import { NO_DEPS } from '../turn/turn.ts';
+import { ownerOf } from './await-input.ts';
 import { type Effect, effect, type Job, type StubCode } from './effect.ts';
-import { performOnce } from './run-once.ts';
+import { type OnceWork, performOnce } from './run-once.ts';
 import { CodeContext, type CodeInput, checkCodeResult, codeInput, marked } from './tool-context.ts';
 
 export type ToolTask = Task<CodeInput & { args: Record<string, unknown> }, CallResult>;
@@ -82,27 +83,24 @@ export function setsOf({ sets, stateShape }: Tool, agent: Definition): Write[] |
 /** How a call that runs a tool's own code comes out. */
 interface CallHandlers {
   onResult(result: CallResult): void;
-  /** For a `deferred` tool: checks the result of its job, and gives the function that goes on with it. */
-  checkJobResult?(value: unknown): () => void;
+  /** Checks the result that someone says an interrupted call had, and gives the function that goes on with it. */
+  checkGiven?(value: unknown): () => void;
   /** What the tool throws is a `tool_failed` error. So is a result that cannot be used, which comes with `writes`. */
   onError(error: AgentError, writes?: readonly Write[]): void;
 }
 
-/** Gives the task of a tool, and the function that runs it for one call. */
+/** Gives the task of a tool, and the function that runs it for one call. `asked` joins the question of whether it ran. */
 export function toolRunner(
   tool: Tool,
   agent: Definition,
+  asked: Partial<OnceWork<unknown, unknown>['question']> = ownerOf(tool),
 ): { task: ToolTask; run(job: Job<BatchCall>, handlers: CallHandlers): void } {
   const task = toolTask(tool, agent);
   const sets = setsOf(tool, agent);
   const hidesLateResult = entriesOf(agent.options, 'afterTool').length > 0;
-  const owner = {
-    ...(tool.answeredBy && { answeredBy: tool.answeredBy }),
-    ...(tool.deferred && { isDeferred: true as const }),
-  };
   return {
     task,
-    run(job, { onResult, checkJobResult, onError }) {
+    run(job, { onResult, checkGiven, onError }) {
       const { place, input: call } = job;
       const { id: callId, name, args, waitId } = call;
       const onValue = (result: CallResult): void => {
@@ -120,10 +118,10 @@ export function toolRunner(
       performOnce(job, {
         task,
         input: Object.assign(codeInput(place), { callId, args, waitId }),
-        question: { tool: name, callId, args, ...owner },
+        question: { tool: name, callId, args, ...asked },
         waitId,
         onValue,
-        checkGiven: checkJobResult ?? ((value) => () => onValue({ value })),
+        checkGiven: checkGiven ?? ((value) => () => onValue({ value })),
         onError: (cause) => onError(new AgentError('tool_failed', messageOf(cause), { cause })),
         onLate: (result, key) => {
           if (!result.mistake) takeLateResult(place, call, { ...result, sets }, key, hidesLateResult);

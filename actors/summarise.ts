@@ -5,7 +5,7 @@ import type { EffectOutput, Place } from '../turn/place.ts';
 import type { Turn } from '../turn/turn.ts';
 import type { ModelInput } from './call-model.ts';
 import { type Effect, effect, type Job } from './effect.ts';
-import { attemptCall, type ModelUse, modelTask, stubModel } from './model-attempt.ts';
+import { ModelAttempt, type ModelUse, modelTask, stubModel } from './model-attempt.ts';
 import { conversationAt, type RequestSettings } from './request.ts';
 
 const INSTRUCTION =
@@ -49,23 +49,23 @@ export function summarise(use: ModelUse, settings: RequestSettings, keep: number
     if (made?.type === 'say') job.whenReady(() => take(made.message.parts));
     else if (other) other.then(() => job.attempt(start, job));
     else {
-      const ended = new Promise<void>((resolve) => {
-        job.onEnd = resolve;
-      });
-      asking.set(
-        turn,
-        ended.then(() => void asking.delete(turn)),
-      );
-      attemptCall(job, {
+      new ModelAttempt(job, {
         task,
         retry: use.retry,
-        failures: job.input.failures,
         request,
         onResponse: ({ parts }) => [
           { gave: 'summary' },
           () => take(frozenParts(`Summary of the conversation so far:\n${textOf(parts)}`)),
         ],
-      });
+      }).start();
+      const { promise, resolve } = Promise.withResolvers<void>();
+      const { onEnd } = job;
+      asking.set(turn, promise);
+      job.onEnd = () => {
+        onEnd?.();
+        asking.delete(turn);
+        resolve();
+      };
     }
   }
   return effect(start, {

@@ -96,7 +96,7 @@ export function awaitApproval(tool: Tool): Effect<BatchCall, CallProgress> {
 
 /** Runs the tool, and lands its writes in the call's branch for the callbacks after it to see. */
 export function executeTool(tool: Tool, agent: Definition): Effect<BatchCall, CallProgress> {
-  const { task, run } = toolRunner(tool, agent);
+  const { task, run } = toolRunner(tool, agent, { ...ownerOf(tool), ...(tool.deferred && { isDeferred: true }) });
   const start = (job: Job<BatchCall, CallProgress>): void => {
     const { deferred } = tool;
     if (deferred) job.place.turn.progress.wasOwned = true;
@@ -105,7 +105,7 @@ export function executeTool(tool: Tool, agent: Definition): Effect<BatchCall, Ca
         job.place.write(writes);
         job.done({ result, facts: job.place.facts, isStarted: deferred !== undefined });
       },
-      checkJobResult:
+      checkGiven:
         deferred &&
         ((given) => {
           const ending = tool.ends && { status: 'finished' as const, scope: tool.ends, by: { tool: tool.name } };

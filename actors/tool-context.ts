@@ -105,7 +105,7 @@ export class CodeContext implements ToolContext {
   };
 
   readonly cite = (source: Source): void => {
-    const { url, id, title, snippet } = isRecord(source) ? source : ({} as Source);
+    const { url, id, title, snippet }: Source = isRecord(source) ? source : {};
     if (!(url || id || title) || [url, id, title, snippet].some((field) => typeof (field ?? '') !== 'string')) {
       throw new AgentError('invalid_input', 'A source is an object with a `url`, an `id` or a `title`, as strings.');
     }

@@ -6,13 +6,19 @@ import { type Part, textOf } from './message.ts';
  * Sessions store these names, so they must never change.
  */
 export function digest(text: string): string {
-  let [low, high] = [0x811c9dc5, text.length];
+  let low = 0x811c9dc5 | 0;
+  let high = text.length;
   for (let at = 0; at < text.length; at++) {
     const code = text.charCodeAt(at);
     low = Math.imul(low ^ code, 0x01000193);
     high = Math.imul(high ^ code ^ (high >>> 15), 0x85ebca6b);
   }
-  return (low >>> 0).toString(36) + (high >>> 0).toString(36);
+  return base36(low >>> 0) + base36(high >>> 0);
+}
+
+/** `toString(36)`, which V8 does many times faster for a number below 2 ** 31. */
+function base36(value: number): string {
+  return value < 36 ? value.toString(36) : ((value / 36) | 0).toString(36) + ((value % 36) | 0).toString(36);
 }
 
 /** The same for two calls of one tool with the same arguments, in whatever order they are written. */

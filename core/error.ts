@@ -125,14 +125,14 @@ export function listed(names: Iterable<string>): string {
 /** Refuses a setting that is not a whole number from `least` up. */
 export function demandCount(value: unknown, what: string, least = 1): void {
   demand(
-    Number.isInteger(value) && (value as number) >= least,
+    typeof value === 'number' && Number.isInteger(value) && value >= least,
     `${what} must be a whole number from ${least} up, not ${value}.`,
   );
 }
 
 /** The error of a run whose signal has aborted. */
-export function cancelled({ reason }: AbortSignal): AgentError {
-  return new AgentError('cancelled', 'The run was cancelled.', { cause: reason });
+export function cancelled(signal: AbortSignal | undefined): AgentError {
+  return new AgentError('cancelled', 'The run was cancelled.', { cause: signal?.reason });
 }
 
 /** Whether a model's provider has objected to what it was sent. */

@@ -12,14 +12,14 @@ const MESSAGE: JsonRules = {
 
 /** The frozen parts of what a user sent. Refuses what a provider would refuse, or would take for the model's own. */
 export function userParts(message: UserMessage): readonly Part[] {
-  const given = typeof message === 'string' ? [{ text: message }] : message;
-  if (!Array.isArray(given)) refuse('A message is a string or an array of parts.');
+  if (typeof message !== 'string' && !Array.isArray(message)) refuse('A message is a string or an array of parts.');
+  const given: readonly Part[] = typeof message === 'string' ? [{ text: message }] : message;
   const parts = frozenJson(
-    given.filter((part: Part) => typeof part?.text !== 'string' || /\S/.test(part.text)),
+    given.filter((part) => typeof part?.text !== 'string' || /\S/.test(part.text)),
     MESSAGE,
   );
   if (!parts.length) refuse('The message is empty.');
-  for (const part of parts as readonly Part[]) {
+  for (const part of parts) {
     const holds =
       isRecord(part) && (part.text === undefined ? part.inlineData || part.fileData : typeof part.text === 'string');
     if (!holds || part.functionCall || part.functionResponse || part.thought) {

@@ -88,10 +88,11 @@ function copy(value: unknown, walk: Walk): unknown {
   const fields = recordFor(keys.length);
   let isEmpty = true;
   for (const key of keys) {
-    if (value[key] === undefined) continue;
+    const given = value[key];
+    if (given === undefined) continue;
     count(key, walk);
     isEmpty = false;
-    const field = copyAt(key, value[key], walk);
+    const field = copyAt(key, given, walk);
     if (key === '__proto__') Object.defineProperty(fields, key, { value: field, enumerable: true });
     else fields[key] = field;
   }

@@ -32,7 +32,7 @@ export function run<M extends AnyStateMachine>(
   message: UserMessage,
   options: RunOptions<StateOf<M>> = {},
 ): Promise<ResultOf<M>> {
-  return once(flow, message, options as RunOptions) as Promise<ResultOf<M>>;
+  return once(flow, message, options) as Promise<ResultOf<M>>;
 }
 
 /** `run`, as the turn's events and then its result. Leaving the loop early cancels the turn. */
@@ -42,14 +42,14 @@ export function stream<M extends AnyStateMachine>(
   options: RunOptions<StateOf<M>> = {},
 ): StreamOf<M> {
   return streamOf(options.signal, (signal, listener) =>
-    once(flow, message, { ...(options as RunOptions), signal }, listener),
+    once(flow, message, { ...options, signal }, listener),
   ) as StreamOf<M>;
 }
 
 async function once(
   flow: AnyStateMachine,
   message: UserMessage,
-  options: RunOptions,
+  options: RunOptions<unknown>,
   listener?: Listener,
 ): Promise<Result> {
   demandOptions(options, OPTIONS, 'A one-off run');

@@ -101,7 +101,7 @@ export function runnerOn<M extends AnyStateMachine>(flow: M, options: RunnerOpti
 
   async function run(
     message: UserMessage,
-    turn: TurnOptions = {},
+    turn: TurnOptions<unknown> = {},
     signal = turn.signal,
     listener?: Listener,
   ): Promise<Result> {
@@ -156,9 +156,8 @@ export function runnerOn<M extends AnyStateMachine>(flow: M, options: RunnerOpti
     ...sessionsOf(setup),
     flow,
     options,
-    run: (message, turn) => run(message, turn as TurnOptions),
-    stream: (message, turn) =>
-      streamOf(turn?.signal, (signal, listener) => run(message, turn as TurnOptions, signal, listener)),
+    run: (message, turn) => run(message, turn),
+    stream: (message, turn) => streamOf(turn?.signal, (signal, listener) => run(message, turn, signal, listener)),
     resume: (sessionId, answers, as) => resume(sessionId, answers, as),
     resumeStream: (sessionId, answers, as) =>
       streamOf(as?.signal, (signal, listener) => resume(sessionId, answers, as, signal, listener)),

@@ -8,6 +8,7 @@ import { refusalNote } from '../turn/late-results.ts';
 import type { Turn } from '../turn/turn.ts';
 import { endTurn } from './end-turn.ts';
 import type { RunnerSetup } from './open-session.ts';
+import type { Root } from './root.ts';
 import { deliver, type Listener, watchOf } from './settings.ts';
 import { storeLateResult } from './store-late-result.ts';
 import { type Resumption, type Stop, TurnHost } from './turn-host.ts';
@@ -46,29 +47,32 @@ export async function runTurn(
     save: (run) => saver.save(run).then(() => saver.conflict && host.fail(saver.conflict)),
     takeLate: (late) => storeLateResult(setup, writer.id, late),
   });
-  writer.onLost = (error) => host.stop({ type: 'refused', error });
-  const save = async (reached: Stop): Promise<Stop> => {
-    if (reached.type === 'refused') return reached;
-    // The journal only makes sense whole, so a checkpoint that is still being written has to succeed.
-    if (saver.saving) await saver.saving;
-    const { conflict } = saver;
-    if (conflict) {
-      turn.closeCalls();
-      turn.journal.apply({ type: 'say', branch: '', message: refusalNote(root.name, conflict) });
-    }
-    const stop = endTurn(turn, root.machine, conflict ? { type: 'failed', error: conflict } : reached);
-    if (stop.type === 'paused') await saver.pause(stop.checkpoint);
-    else await saver.end(stop.type === 'ended' ? stop.outcome : failedWith(stop.error));
-    // A write that meets a conflict is not made, so the turn is saved once more, as one that has failed.
-    return saver.conflict === conflict ? stop : save(stop);
-  };
+  const refuse = (error: AgentError): void => host.stop({ type: 'refused', error });
+  writer.onLost = refuse;
   let stop = await host.run(from);
   try {
-    stop = await save(stop);
+    stop = await saveStop(saver, turn, root, stop);
   } catch (error) {
     stop = { type: 'refused', error: toAgentError(error, 'store_failed', 'The store') };
   }
   return deliver(turn, stop, watch, isTrusted);
+}
+
+/** Makes the last write of a turn that has ended or paused, and gives what has become of the turn. */
+async function saveStop(saver: TurnSaver, turn: Turn, root: Root, reached: Stop): Promise<Stop> {
+  if (reached.type === 'refused') return reached;
+  // The journal only makes sense whole, so a checkpoint that is still being written has to succeed.
+  if (saver.saving) await saver.saving;
+  const { conflict } = saver;
+  if (conflict) {
+    turn.closeCalls();
+    turn.journal.apply({ type: 'say', branch: '', message: refusalNote(root.name, conflict) });
+  }
+  const stop = endTurn(turn, root.machine, conflict ? { type: 'failed', error: conflict } : reached);
+  if (stop.type === 'paused') await saver.pause(stop.checkpoint);
+  else await saver.end(stop.type === 'ended' ? stop.outcome : failedWith(stop.error));
+  // A write that meets a conflict is not made, so the turn is saved once more, as one that has failed.
+  return saver.conflict === conflict ? stop : saveStop(saver, turn, root, stop);
 }
 
 function failedWith({ code, message }: AgentError): TurnEnd {

@@ -2,7 +2,7 @@ import { definitionOf, demandOptions } from '../core/definition.ts';
 import { AgentError, listed } from '../core/error.ts';
 import type { FileRef, LoadedFile } from '../core/files.ts';
 import { importedHistory } from '../core/history.ts';
-import { thawed } from '../core/json.ts';
+import { frozen, thawed } from '../core/json.ts';
 import type { Message } from '../core/message.ts';
 import { asSeenByUser, type Pending } from '../core/outcome.ts';
 import { isShared, NO_STATE, type State, withWrites } from '../core/state.ts';
@@ -179,7 +179,7 @@ export function sessionsOf(setup: RunnerSetup): Sessions {
       const data = encode(ownState(withWrites(NO_STATE, writes), userId));
       return await create(sessionId, userId, {
         data,
-        messages: importedHistory(history).map(publicMessage),
+        messages: frozen(importedHistory(history).map(publicMessage)),
         shared: sharedChange([writes.filter(({ key }) => isShared(key, userId))]),
       });
     },

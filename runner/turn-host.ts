@@ -49,7 +49,7 @@ type Timeout = ReturnType<typeof setTimeout>;
 /** Tasks that settle at once would starve timers and I/O, so a busy turn lets them in this often. */
 const BREATH = { tasks: 256, ms: 20 };
 
-/** Runs a machine's actor until the turn ends or pauses. It is the turn's host, and the actor's clock. */
+/** Runs a machine's actor until the turn ends or pauses. It is the turn's host, and the actor's clock and observer. */
 export class TurnHost implements Host {
   readonly turn: Turn;
   readonly saves: boolean;
@@ -66,6 +66,8 @@ export class TurnHost implements Host {
   #saving: Promise<void> = SETTLED;
   #nextSave: Promise<void> | undefined;
   #willCheck = false;
+  /** An overdue timer may end a resumed run before its answers or its event have been looked at, and found to be late. */
+  #hasInput = false;
   #screened: Promise<void> | undefined;
   #tasks = 0;
   #breathedAt = 0;
@@ -113,7 +115,23 @@ export class TurnHost implements Host {
 
   /** The abort listener. */
   handleEvent(): void {
-    this.stop({ type: 'failed', error: cancelled(this.#options.signal as AbortSignal) });
+    this.stop({ type: 'failed', error: cancelled(this.#options.signal) });
+  }
+
+  /** The actor has reached a final state, or has been stopped. */
+  complete(): void {
+    const actor = this.#actor;
+    if (!actor || this.#hasInput || this.turn.closed) return;
+    this.#guarded(() => {
+      const { output } = actor.getSnapshot();
+      const outcome = definitionOf(this.#root.machine) ? output : handWrittenOutcome(placeOf(actor), output);
+      this.stop({ type: 'ended', outcome });
+    });
+  }
+
+  /** The actor has failed. */
+  error(error: unknown): void {
+    this.fail(error);
   }
 
   ready(): Promise<unknown> {
@@ -156,22 +174,23 @@ export class TurnHost implements Host {
 
   #start(from: Resumption | undefined): void {
     const { machine, name, isMixed } = this.#root;
-    const options = { id: from?.checkpoint.root ?? name, clock: this, inspect: this.#options.watch?.inspect };
-    const actor: AnyActorRef = from
-      ? createActor(machine, { ...options, snapshot: from.checkpoint.snapshot as never })
-      : createActor(machine, { ...options, input: inputOf(this.turn) });
+    const actor: AnyActorRef = createActor(machine, {
+      id: from?.checkpoint.root ?? name,
+      clock: this,
+      inspect: this.#options.watch?.inspect,
+      snapshot: from?.checkpoint.snapshot as never,
+      input: from ? undefined : inputOf(this.turn),
+    });
     this.#actor = actor;
-    const end = (): void => this.#guarded(() => this.#end(actor));
-    // An overdue timer may end the run before its answers or its event have been looked at, and found to be late.
-    let hasInput = from !== undefined;
-    actor.subscribe({ complete: () => hasInput || end(), error: (error) => this.fail(error) });
+    this.#hasInput = from !== undefined;
+    actor.subscribe(this);
     if (isMixed) actor.system.inspect((event) => this.#watchHandWritten(event));
     actor.start();
     if (!from) return;
     restoreTimers(actor, from.checkpoint.timers);
     const screening = deliverInput(actor, this.turn, from.checkpoint.pending, from);
-    hasInput = false;
-    if (actor.getSnapshot().status === 'done') end();
+    this.#hasInput = false;
+    if (actor.getSnapshot().status === 'done') this.complete();
     if (!screening) return;
     // Until the answers have passed, the run neither saves nor pauses, so a refusal changes nothing.
     this.#screened = screening.then(
@@ -192,24 +211,16 @@ export class TurnHost implements Host {
     actor.on('*', (emitted) => placeOf(actor).emit({ type: 'emitted', event: emitted }));
   }
 
-  #end(actor: AnyActorRef): void {
-    if (this.turn.closed) return;
-    const { output } = actor.getSnapshot();
-    this.stop({
-      type: 'ended',
-      outcome: definitionOf(this.#root.machine) ? output : handWrittenOutcome(placeOf(actor), output),
-    });
-  }
-
   fail(error: unknown): void {
     this.stop({ type: 'failed', error: toAgentError(error, 'step_failed', `"${this.#root.name}"`) });
   }
 
-  #guarded(work: () => void): void {
+  #guarded<T>(work: () => T): T | undefined {
     try {
-      work();
+      return work();
     } catch (error) {
       this.fail(error);
+      return undefined;
     }
   }
 
@@ -218,21 +229,19 @@ export class TurnHost implements Host {
     this.#nextSave ??= this.#saving.then(async () => {
       if (this.#screened) await this.#screened;
       this.#nextSave = undefined;
-      let saved: Promise<void> | undefined;
-      this.#guarded(() => {
-        if (!this.turn.closed)
-          saved = this.#options.save?.(
-            this.saves ? this.#capture(summaryOf(this.#actor as AnyActorRef, this.turn, false)) : undefined,
-          );
-      });
+      const actor = this.#actor;
+      if (!actor || this.turn.closed) return;
+      const saved = this.#guarded(() =>
+        this.#options.save?.(this.saves ? this.#capture(actor, summaryOf(actor, this.turn, false)) : undefined),
+      );
       await saved?.catch((error) => this.stop({ type: 'refused', error }));
     });
     this.#saving = this.#nextSave;
     return this.#nextSave;
   }
 
-  #capture(summary: RunSummary): RunSummary {
-    this.#options.capture?.(this.#actor as AnyActorRef, summary);
+  #capture(actor: AnyActorRef, summary: RunSummary): RunSummary {
+    this.#options.capture?.(actor, summary);
     return summary;
   }
 
@@ -240,9 +249,9 @@ export class TurnHost implements Host {
   #checkIdle(): void {
     this.#willCheck = false;
     const { turn } = this;
-    const actor = this.#actor as AnyActorRef;
+    const actor = this.#actor;
     for (const job of turn.jobs) if (!job.waiting) return;
-    if (turn.closed || this.#screened) return;
+    if (!actor || turn.closed || this.#screened) return;
     const waits = [...turn.jobs].map(({ place }) => place.actor);
     const isResumable = turn.sessionId !== '';
     if (timersOf(actor).some((timer) => holdsRun(timer, waits, isResumable))) return;
@@ -250,7 +259,7 @@ export class TurnHost implements Host {
     if (waits.length ? foreign.some(isPromise) : foreign.length) return;
     const summary = summaryOf(actor, turn, true);
     if (waits.length || (isResumable && summary.pending.length))
-      this.stop({ type: 'paused', checkpoint: this.#capture(summary) });
+      this.stop({ type: 'paused', checkpoint: this.#capture(actor, summary) });
     else {
       const problem = `"${this.#root.name}" has stopped in state ${JSON.stringify(actor.getSnapshot().value)} with nothing running`;
       const advice = summary.pending.length

@@ -224,7 +224,7 @@ function until(signal: AbortSignal | undefined, ask: (go: () => void) => void): 
       resolve();
     };
     const abort = (): void => {
-      reject(cancelled(signal as AbortSignal));
+      reject(cancelled(signal));
     };
     if (signal?.aborted) throw cancelled(signal);
     signal?.addEventListener('abort', abort);

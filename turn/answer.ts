@@ -76,8 +76,8 @@ function store(place: Place, message: Message, from: Partial<NonNullable<Reply['
   const { messages, id: branch } = place.branch;
   const last = messages.length - 1;
   for (let at = last; from.text && at >= (from.since ?? 0); at--) {
-    const stored = messages[at] as Message;
-    if (!isAnswer(stored) || from.asks?.includes(stored.author as string)) continue;
+    const stored = messages[at];
+    if (!stored || !isAnswer(stored) || from.asks?.some((name) => name === stored.author)) continue;
     // The answers of later branches may follow it.
     const isIt = (at === last || stored.author === from.by?.agent) && textOf(stored.parts) === from.text;
     if (isIt || from.since !== undefined) place.turn.journal.apply({ type: 'retract', branch, at });

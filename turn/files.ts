@@ -7,7 +7,7 @@ import type { Place } from './place.ts';
 import { newId, type StoredFile, type Turn } from './turn.ts';
 
 /** The files of a session, as the machine at one place sees them. A file is saved at once, whatever becomes of the turn. */
-class TurnFiles implements Files {
+export class TurnFiles implements Files {
   readonly #place: Place;
 
   constructor(place: Place) {
@@ -79,14 +79,6 @@ export async function saveImages(place: Place, parts: readonly Part[]): Promise<
     const extension = /\/(\w+)/.exec(mimeType)?.[1] ?? 'bin';
     await keep(place, Uint8Array.fromBase64(data), mimeType, () => `${name}-${filesOf(turn).length + 1}.${extension}`);
   }
-}
-
-const made = new WeakMap<Place, Files>();
-
-export function filesAt(place: Place): Files {
-  const files = made.get(place) ?? new TurnFiles(place);
-  made.set(place, files);
-  return files;
 }
 
 /** That version of a file, or else its latest. */

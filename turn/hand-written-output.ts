@@ -1,6 +1,6 @@
 import { frozenJson, isRecord } from '../core/json.ts';
 import { asText, frozenParts, isAnswer, textOf } from '../core/message.ts';
-import { type Outcome, SCOPES, type Scope } from '../core/outcome.ts';
+import { type Outcome, SCOPES } from '../core/outcome.ts';
 import { findLatest } from './model-history.ts';
 import type { Place } from './place.ts';
 
@@ -12,7 +12,7 @@ const OUTCOME_KEYS = ['status', 'text', 'output', 'state', 'endedBy', 'ends', 'i
  */
 export function readOutput(raw: unknown, copy = raw): Partial<Outcome> {
   if (!isRecord(raw)) return { output: copy };
-  const endsIsOurs = raw.ends === undefined || SCOPES.includes(raw.ends as Scope);
+  const endsIsOurs = raw.ends === undefined || SCOPES.some((scope) => scope === raw.ends);
   if (!endsIsOurs || !(typeof raw.text === 'string' || 'ends' in raw || 'output' in raw)) return { output: copy };
   const outcome = copy as Partial<Outcome>;
   // An outcome's `ends` is for the parent, and this scope stops at the machine itself.

@@ -64,8 +64,9 @@ export function earlierTurns(
     return { past, first: Math.ceil(Math.max(0, past.turns.length - window.turns) / window.step) * window.step };
   }
   const summary = branchView(branch, agent).summary ?? past.summary;
-  if (!summary) return { past, first: 0 };
-  const first = past.turns.findLastIndex(({ message }) => message < (summary.summarises as number)) + 1;
+  if (summary?.summarises === undefined) return { past, first: 0 };
+  const { summarises } = summary;
+  const first = past.turns.findLastIndex(({ message }) => message < summarises) + 1;
   return { past, first, summary: Object.freeze({ role: 'user', parts: summary.parts }) };
 }
 
@@ -102,15 +103,18 @@ function historyView(history: readonly Message[], agent: string): ModelHistory {
 }
 
 function branchView(branch: Branch, agent: string, upTo = branch.messages.length): ModelHistory {
-  const start = (): ModelHistory =>
-    branch.itemOnly
-      ? { ...viewAfter(undefined), contents: [itemOf(branch) as Content] }
-      : viewAfter(branch.parent && !branch.isolated ? branchView(branch.parent, agent, branch.base) : undefined);
-  if (upTo < branch.messages.length) return catchUp(start(), branch.messages.slice(0, upTo), agent);
-  const view = branch.views?.get(agent) ?? start();
+  if (upTo < branch.messages.length) return catchUp(viewAtFork(branch, agent), branch.messages.slice(0, upTo), agent);
+  const view = branch.views?.get(agent) ?? viewAtFork(branch, agent);
   // Most turns are over before a kept view would pay for its memory.
   if (upTo > 4 && !view.read) branch.views = (branch.views ?? new Map()).set(agent, view);
   return catchUp(view, branch.messages, agent);
+}
+
+/** What an agent sees of the conversation before `branch` has added anything to it. */
+function viewAtFork(branch: Branch, agent: string): ModelHistory {
+  const item = branch.itemOnly && itemOf(branch);
+  if (item) return { ...viewAfter(undefined), contents: [item] };
+  return viewAfter(branch.parent && !branch.isolated ? branchView(branch.parent, agent, branch.base) : undefined);
 }
 
 function viewAfter(parent: ModelHistory | undefined): ModelHistory {
@@ -119,8 +123,7 @@ function viewAfter(parent: ModelHistory | undefined): ModelHistory {
 
 function catchUp(view: ModelHistory, messages: readonly Message[], agent: string): ModelHistory {
   const { contents } = view;
-  for (; view.read < messages.length; view.read++) {
-    const message = messages[view.read] as Message;
+  for (let message = messages[view.read]; message; message = messages[++view.read]) {
     if ((message.blocked || message.replaced) && !isToolWork(message)) continue;
     if (message.summarises !== undefined) {
       if (message.author === agent) view.summary = message;
@@ -141,15 +144,20 @@ function contentOf(message: Message, agent: string): Content | undefined {
   if (author === undefined || author === agent) {
     const isTooLarge =
       parts[0]?.functionResponse && parts.some((part) => sizeOf(part.functionResponse?.response) > MAX.resultForModel);
-    return Object.freeze({
-      role,
-      parts: frozen(isTooLarge ? parts.map((part) => cutShort(part, MAX.resultForModel)) : parts),
-    });
+    if (!isTooLarge) return asContent(message);
+    return frozen({ role, parts: parts.map((part) => cutShort(part, MAX.resultForModel)) });
   }
   if (isToolWork(message)) return undefined;
-  if (role === 'user') return Object.freeze({ role, parts: frozen(parts) });
+  if (role === 'user') return asContent(message);
   if (!attributed.has(message)) attributed.set(message, attribute(message));
   return attributed.get(message);
+}
+
+/** The role and the parts of a message, frozen. A message that has nothing else is not copied. */
+function asContent(message: Message): Content {
+  for (const key in message)
+    if (key !== 'role' && key !== 'parts') return frozen({ role: message.role, parts: message.parts });
+  return frozen(message);
 }
 
 /** A model is told which of its tools ran in a blocked turn. Their arguments and results may hold the blocked text. */

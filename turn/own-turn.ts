@@ -65,7 +65,8 @@ function flush({ events, emit }: Outbox): void {
 
 /** Sends the turn's events so far to `actor.on`. It is called when the actor starts, and after each transition. */
 export function announceOwnTurn({ turn, actor }: Place, emit: Outbox['emit']): void {
-  const outbox = outboxes.get(turn) as Outbox;
+  const outbox = outboxes.get(turn);
+  if (!outbox) return;
   const { undelivered } = outbox;
   if (undelivered && !outbox.emit) {
     SETTLED.then(() => {

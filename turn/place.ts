@@ -3,6 +3,7 @@ import { type Definition, definitionOf } from '../core/definition.ts';
 import { callKey } from '../core/digest.ts';
 import { AgentError } from '../core/error.ts';
 import type { TurnEventBody } from '../core/event.ts';
+import type { Files } from '../core/files.ts';
 import type { Message, Part } from '../core/message.ts';
 import type { Source } from '../core/model.ts';
 import type { EndedBy, Ending, Scope } from '../core/outcome.ts';
@@ -84,8 +85,10 @@ export class Place {
   shown = '';
   /** How many of the turn's sheds its request allows for. Those that a parallel branch adds would disturb its tries. */
   knownSheds: number | undefined;
+  /** What its tools and steps get as `files`. It is made when the first of them runs. */
+  files: Files | undefined;
 
-  constructor(turn: Turn, actor: AnyActorRef, up: Place | undefined, definition: Definition | undefined) {
+  constructor(turn: Turn, actor: PlacedActor, up: Place | undefined, definition: Definition | undefined) {
     this.turn = turn;
     this.actor = actor;
     this.up = up;
@@ -98,7 +101,7 @@ export class Place {
     this.stateShape = this.definition?.stateShape ?? up?.stateShape;
     if (!up) turn.stateShape = this.stateShape;
     this.muted = up !== undefined && (up.muted || up.definition?.checksText === true);
-    (actor as PlacedActor)[PLACE] = this;
+    actor[PLACE] = this;
     if (!definition) onActorEnd(actor, releaseEnded);
   }
 

@@ -9,7 +9,7 @@ import type { EffectOutput, Place } from './place.ts';
 /** One call of a batch, as the input of the actor that runs it. */
 export interface BatchCall extends Call {
   index: number;
-  /** For a `deferred` tool: the id of the wait for its result. */
+  /** The id of the wait for its result, if the tool is told that id before the wait begins. */
   waitId?: string;
   /** For a call that is refused: the tools that the model was offered, if they were not all of the agent's. */
   offered?: readonly string[];
@@ -52,7 +52,7 @@ export function report(place: Place, { index, name, id }: BatchCall, result: Cal
   const settled: EffectOutput = { facts: place.facts };
   let widest = -1;
   let block: Ending | undefined;
-  for (const { ending, transfer, event, mistake, error, value } of batch.results as CallResult[]) {
+  for (const { ending, transfer, event, mistake, error, value } of batch.results.filter((one) => one !== undefined)) {
     settled.transfer ??= transfer;
     settled.event ??= event;
     if (mistake) settled.mistake ??= error;

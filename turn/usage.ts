@@ -16,13 +16,14 @@ export function noUsage(): AgentUsage {
 
 /** The figures that a call of `model` by `agent` counts in. A call that was skipped has no model. */
 export function talliesOf(usage: Usage, agent: string, model?: string): AgentUsage[] {
-  const tallyIn = (record: Record<string, AgentUsage>, key: string): AgentUsage => {
-    if (!Object.hasOwn(record, key)) record[key] = noUsage();
-    return record[key] as AgentUsage;
-  };
-  const tallies = [usage, tallyIn(usage.byAgent, agent)];
-  if (model !== undefined) tallies.push(tallyIn(usage.byModel, model));
-  return tallies;
+  const byAgent = tallyIn(usage.byAgent, agent);
+  return model === undefined ? [usage, byAgent] : [usage, byAgent, tallyIn(usage.byModel, model)];
+}
+
+function tallyIn(record: Record<string, AgentUsage>, key: string): AgentUsage {
+  const tally = (Object.hasOwn(record, key) && record[key]) || noUsage();
+  record[key] = tally;
+  return tally;
 }
 
 /** The dollars of one call. Cached input has its own price, and thinking is billed as output. */

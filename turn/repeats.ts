@@ -1,0 +1,31 @@
+import { callKey } from '../core/digest.ts';
+import { sameJson } from '../core/json.ts';
+import type { Message } from '../core/message.ts';
+import type { Call } from '../core/reply.ts';
+import type { Place } from './place.ts';
+
+/** Whether the agent's last two rounds were these same calls, with the same results. */
+export function isThirdRepeat(
+  { branch: { messages }, name }: Place,
+  calls: readonly Call[],
+  mayPoll: ReadonlySet<string>,
+): boolean {
+  return (
+    hasSameCalls(messages.at(-4), name, calls) &&
+    hasSameCalls(messages.at(-2), name, calls) &&
+    !calls.every((call) => mayPoll.has(call.name)) &&
+    sameJson(resultsIn(messages.at(-1)), resultsIn(messages.at(-3)))
+  );
+}
+
+function hasSameCalls(message: Message | undefined, author: string, calls: readonly Call[]): boolean {
+  if (message?.author !== author) return false;
+  const isAmongThem = ({ name, args }: Call): boolean =>
+    message.parts.some(({ functionCall: one }) => one?.name === name && sameJson(one.args, args));
+  return calls.every(isAmongThem) && message.parts.filter((part) => part.functionCall).length === calls.length;
+}
+
+function resultsIn(message: Message | undefined): string[] {
+  const parts = message?.parts ?? [];
+  return parts.map(({ functionResponse: one }) => callKey(one?.name ?? '', [one?.response, one?.parts])).sort();
+}
