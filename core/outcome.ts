@@ -98,6 +98,16 @@ export function takesDecision(wait: Pending): wait is DecisionWait {
   return 'tool' in wait && !('schema' in wait);
 }
 
+/** Whether a wait can be answered with a `value`. For an interrupted call, that is what it turned out to return. */
+export function takesValue(wait: Pending): boolean {
+  return 'schema' in wait || wait.kind === 'interrupted';
+}
+
+/** The tool that a wait is about, or else the `ask` or machine that waits. */
+export function nameOfWait(wait: Pending): string {
+  return 'tool' in wait ? wait.tool : wait.agent;
+}
+
 /** Whether a wait is for a job that a tool has started, or may have started before it was interrupted. */
 export function isJob(wait: Pending): boolean {
   return wait.kind === 'deferred' || (wait.kind === 'interrupted' && wait.isDeferred === true);

@@ -2,7 +2,7 @@ import type { AnyStateMachine } from 'xstate';
 import { definitionsIn, demandOptions, machinesIn, nameOf } from '../core/definition.ts';
 import { AgentError, listed } from '../core/error.ts';
 import { isRecord } from '../core/json.ts';
-import type { EndedBy, Result } from '../core/outcome.ts';
+import { type EndedBy, nameOfWait, type Result } from '../core/outcome.ts';
 import { toolNameOf } from '../inspect/anatomy.ts';
 import { describePath } from '../inspect/trace.ts';
 import { type Run, runs } from './runs.ts';
@@ -98,7 +98,7 @@ export const matchers: Record<string, Matcher> = {
       ['kind', 'agent', 'name', 'args', 'request', 'question', 'input', 'ms', 'answeredBy', 'events'],
       'toBeWaitingFor',
     );
-    const pending = (result?.pending ?? []).map((wait) => ({ ...wait, name: 'tool' in wait ? wait.tool : wait.agent }));
+    const pending = (result?.pending ?? []).map((wait) => ({ ...wait, name: nameOfWait(wait) }));
     const waits = stepper?.effects ?? pending;
     const found = stepper ? '' : `It waits for ${shown(context, result?.pending ?? [])}.`;
     return [waits.some((wait) => has(context, wait, expected)), `be waiting for ${shown(context, expected)}`, found];

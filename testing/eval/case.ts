@@ -21,8 +21,8 @@ export interface EvalTurn {
   /** A later turn may leave it out, and only answer what an earlier turn left waiting. */
   message?: UserMessage;
   /**
-   * Each answers one approval, question or deferred tool, whoever owns it, or is an event for a machine that waits. `to`
-   * names the tool, `ask` or machine; without it, the answer goes to the first wait that it fits.
+   * Each answers one wait, whoever owns it, with a decision, a value or an event. `to` names the tool, `ask` or machine
+   * that waits. Without it, the answer goes to the first wait that it fits.
    */
   answers?: readonly ((Answer | { event: AnyEventObject }) & { to?: string })[];
   expect?: Expectations;

@@ -1,7 +1,15 @@
 import type { AnyEventObject } from 'xstate';
 import type { TurnEvent } from '../../core/event.ts';
 import type { Message } from '../../core/message.ts';
-import type { Answer, Pending, Result } from '../../core/outcome.ts';
+import {
+  type Answer,
+  isJob,
+  nameOfWait,
+  type Pending,
+  type Result,
+  takesDecision,
+  takesValue,
+} from '../../core/outcome.ts';
 import { describePath } from '../../inspect/trace.ts';
 import type { Flow } from '../../machines/types.ts';
 import type { Observer } from '../../runner/observer.ts';
@@ -73,11 +81,11 @@ function takeAnswer(
   return undefined;
 }
 
-function takes({ kind }: Pending, answer: CaseAnswer): boolean {
-  if ('event' in answer) return kind === 'event';
-  if ('value' in answer) return kind === 'input' || kind === 'deferred' || kind === 'interrupted';
-  // A refusal says that a deferred tool's job has failed.
-  return kind === 'approval' || kind === 'interrupted' || (kind === 'deferred' && !answer.approved);
+function takes(wait: Pending, answer: CaseAnswer): boolean {
+  if ('event' in answer) return 'events' in wait;
+  if ('value' in answer) return takesValue(wait);
+  // A refusal also says that a job has failed.
+  return takesDecision(wait) || (isJob(wait) && !answer.approved);
 }
 
 function usageIn(events: readonly TurnEvent[]): PlayedTurn['usage'] {
@@ -87,11 +95,6 @@ function usageIn(events: readonly TurnEvent[]): PlayedTurn['usage'] {
   );
   const callsByAgent = Object.fromEntries([...calls].map(([agent, own]) => [agent, own.length]));
   return { ...totalOf(events.flatMap((event) => spendingOn(event) ?? [])), callsByAgent };
-}
-
-/** The name that an answer's `to` has to give. */
-export function nameOfWait(wait: Pending): string {
-  return 'tool' in wait ? wait.tool : wait.agent;
 }
 
 function callsIn(events: readonly TurnEvent[]): CallEvent[] {

@@ -2,6 +2,7 @@ import type { AnyEventObject, AnyStateMachine, SnapshotFrom } from 'xstate';
 import { demandOptions } from '../../core/definition.ts';
 import { AgentError } from '../../core/error.ts';
 import type { UserMessage } from '../../core/message.ts';
+import type { Answer } from '../../core/outcome.ts';
 import type { StateOf } from '../../machines/types.ts';
 import type { ResultOf } from '../../runner/run.ts';
 import { runs } from '../runs.ts';
@@ -22,8 +23,6 @@ interface LiveSession {
 }
 
 const WHICH = ['agent', 'nth'];
-const CODE = ['tool', 'step', 'callback', 'actor', 'deferred'] as const;
-const DECISIONS = ['approval', 'interrupted'] as const;
 
 /**
  * Starts a flow on a message and runs it until it needs something. No model, tool, step, callback or timer runs: the
@@ -102,47 +101,47 @@ export class Stepper<M extends AnyStateMachine = AnyStateMachine> {
   reply(reply: ModelReply, which: WhichEffect = {}): Stepper<M> {
     demandOptions(which, WHICH, 'reply');
     return this.#next((session) => {
-      const call = session.find({ kinds: ['model'], ...which });
+      const call = session.find({ method: 'reply', ...which });
       if (isFailure(reply)) call.reject?.(errorOf(reply));
-      else call.resolve(responseTo(reply));
+      else call.resolve?.(responseTo(reply));
     });
   }
 
-  /** The tool, step, callback or hand-written machine's actor with this name returns `value`, or a deferred tool's job gives it. */
+  /** The tool, job, step, callback or hand-written machine's actor with this name gives `value`. A job has its tool's name. */
   resolve(name: string, value?: unknown, options: CodeDoings<StateOf<M>> & WhichEffect = {}): Stepper<M> {
     demandOptions(options, [...WHICH, 'state', 'ends', 'blocks', 'reply'], 'resolve');
     if (options.reply !== undefined && !options.ends && !options.blocks)
       throw new AgentError('invalid_input', '`reply` is the answer of an ending, so it needs `ends` or `blocks`.');
     return this.#next((session) =>
-      session.find({ ...options, kinds: CODE, name }).resolve(value, options as CodeDoings),
+      session.find({ ...options, method: 'resolve', name }).resolve?.(value, options as CodeDoings),
     );
   }
 
-  /** The tool, step, callback or actor with this name throws, or a deferred tool's job fails. A string is the message of an `Error`. */
+  /** The tool, job, step, callback or actor with this name fails. A string is the message of an `Error`. */
   reject(name: string, error: unknown, which: WhichEffect = {}): Stepper<M> {
     demandOptions(which, WHICH, 'reject');
     const thrown = typeof error === 'string' ? new Error(error) : error;
-    return this.#next((session) => session.find({ ...which, kinds: CODE, name }).reject?.(thrown));
+    return this.#next((session) => session.find({ ...which, method: 'resolve', name }).reject?.(thrown));
   }
 
   /** A person approves the call of a tool, with other arguments if `args` is given. */
   approve(tool?: string, options: WhichEffect & { args?: Record<string, unknown> } = {}): Stepper<M> {
     demandOptions(options, [...WHICH, 'args'], 'approve');
-    const answer = { approved: true, args: options.args };
-    return this.#next((session) => session.find({ ...options, kinds: DECISIONS, name: tool }).resolve(answer));
+    const answer: Answer = { approved: true, args: options.args };
+    return this.#next((session) => session.find({ ...options, method: 'approve', name: tool }).decide?.(answer));
   }
 
   /** A person denies the call of a tool. */
   deny(tool?: string, options: WhichEffect & { reason?: string } = {}): Stepper<M> {
     demandOptions(options, [...WHICH, 'reason'], 'deny');
-    const answer = { approved: false, reason: options.reason };
-    return this.#next((session) => session.find({ ...options, kinds: DECISIONS, name: tool }).resolve(answer));
+    const answer: Answer = { approved: false, reason: options.reason };
+    return this.#next((session) => session.find({ ...options, method: 'approve', name: tool }).decide?.(answer));
   }
 
   /** The user, or whoever it is `answeredBy`, answers an `ask`. */
   answer(value: unknown, which: WhichEffect = {}): Stepper<M> {
     demandOptions(which, WHICH, 'answer');
-    return this.#next((session) => session.find({ ...which, kinds: ['input'] }).resolve({ value }));
+    return this.#next((session) => session.find({ ...which, method: 'answer' }).resolve?.(value));
   }
 
   /** Time passes: `ms`, or else up to the next timer. Calls that outlast their `timeoutMs` time out. */

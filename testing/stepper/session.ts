@@ -17,8 +17,8 @@ import { beginTurn } from '../../turn/start.ts';
 import { Turn } from '../../turn/turn.ts';
 import { type LiveActor, live } from '../../xstate/actors.ts';
 import { labelOf, leavesOf } from '../trail.ts';
-import { describeEffect, pick, type WantedEffect } from './effects.ts';
-import { type OpenEffect, Simulation } from './simulation.ts';
+import { describeEffect, type OpenEffect, pick, type WantedEffect } from './effects.ts';
+import { Simulation } from './simulation.ts';
 
 /** What the first turn starts with, as for `run`. */
 export interface GivenOptions<S = State> {
@@ -101,7 +101,7 @@ export class SteppedSession {
   /** Says what is being waited for, and the path that led there. */
   describe(): string {
     const { open, stop, root, trail } = this.simulation;
-    let now = `It waits for:${open.map(({ effect }) => `\n  ${describeEffect(effect)}`).join('')}`;
+    let now = `It waits for:${open.map((one) => `\n  ${describeEffect(one)}`).join('')}`;
     if (stop && 'error' in stop) now = `The run has failed: ${stop.error.message}`;
     else if (root.getSnapshot().status !== 'active') now = 'The run has ended.';
     else if (!open.length) now = 'It waits for an event: .send(…)';

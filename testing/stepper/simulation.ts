@@ -3,9 +3,9 @@ import { isEffectLogic, type Job } from '../../actors/effect.ts';
 import { isOffered, parseArgs } from '../../actors/run-tool.ts';
 import type { CodeInput } from '../../actors/tool-context.ts';
 import { definitionOf, isMachine, nameOf } from '../../core/definition.ts';
-import { AgentError, messageOf, toAgentError } from '../../core/error.ts';
+import { AgentError, toAgentError } from '../../core/error.ts';
 import type { ModelRequest } from '../../core/model.ts';
-import type { Answer, Pending } from '../../core/outcome.ts';
+import type { Pending } from '../../core/outcome.ts';
 import { isThenable, type Task, timedOut } from '../../core/task.ts';
 import { actorName } from '../../inspect/anatomy.ts';
 import { endTurn } from '../../runner/end-turn.ts';
@@ -20,15 +20,9 @@ import { type LiveActor, live, parentOf } from '../../xstate/actors.ts';
 import { makeInert, reportActions } from '../../xstate/stand-ins.ts';
 import { timersOf } from '../../xstate/timers.ts';
 import { copyOf, follow, type Trail } from '../trail.ts';
-import { type AskedAction, acted, type CodeDoings, toolOf } from './code-results.ts';
-import type { AskedEffect } from './effects.ts';
-
-/** An effect that is being waited for, and the ways to end it. */
-export interface OpenEffect {
-  effect: AskedEffect;
-  resolve(value: unknown, doings?: CodeDoings): void;
-  reject?(error: unknown): void;
-}
+import { type AskedAction, acted, toolOf } from './code-results.ts';
+import type { AskedEffect, OpenEffect } from './effects.ts';
+import { answerableEffect, eventEffect } from './waits.ts';
 
 interface RunningEffect extends OpenEffect {
   isOver(): boolean;
@@ -109,12 +103,8 @@ export class Simulation {
   /** In the order in which they were asked for, and then the waits for an answer or an event. */
   get open(): OpenEffect[] {
     if (this.stop) return [];
-    const events = this.pending.flatMap((wait): OpenEffect[] =>
-      wait.kind === 'event'
-        ? [{ effect: { kind: 'event', agent: wait.agent, name: wait.agent, events: wait.events }, resolve() {} }]
-        : [],
-    );
-    return [...this.#live, ...this.#jobs.flatMap(waitOf), ...events];
+    const waits = this.#jobs.flatMap(({ waiting }) => (waiting ? answerableEffect(waiting) : []));
+    return [...this.#live, ...waits, ...this.pending.flatMap(eventEffect)];
   }
 
   /** Lets every effect that has been started go on until it needs something. */
@@ -153,7 +143,7 @@ export class Simulation {
       get effect() {
         return { kind: 'timer', agent, name: 'timer', ms: left() } as const;
       },
-      resolve: fire,
+      method: 'wait',
       isOver: () => false,
       due: { at, fire },
     };
@@ -199,6 +189,7 @@ export class Simulation {
     const settle = makeInert(actor);
     this.#asked.add({
       effect: { kind: 'actor', agent: machineName(parentOf(actor)), name: actorName(actor), input: options.input },
+      method: 'resolve',
       resolve: (output) => settle({ status: 'done', output }),
       reject: (error) => settle({ status: 'error', error }),
       isOver: () => !isRunning(actor),
@@ -224,6 +215,7 @@ export class Simulation {
     };
     const asked: RunningEffect = {
       effect: { kind, agent: job.agent, name, ...details } as AskedEffect,
+      method: kind === 'model' ? 'reply' : 'resolve',
       resolve: (value, doings = {}) => end(0, kind === 'model' ? value : acted(task, given, job, value, doings)),
       reject: (error) => end(1, error),
       isOver: () => job.ended,
@@ -238,27 +230,6 @@ export class Simulation {
 /** What a host hands to effects in place of a promise, so that they go on within the same call. */
 function thenable(then: (...handlers: Handlers) => void): PromiseLike<unknown> {
   return { then } as unknown as PromiseLike<unknown>;
-}
-
-function waitOf({ waiting }: Job): OpenEffect[] {
-  const pending = waiting?.pending;
-  if (!pending || pending.kind === 'event' || pending.kind === 'timer') return [];
-  const { kind, agent, answeredBy } = pending;
-  const effect: AskedEffect =
-    kind === 'input'
-      ? { kind, agent, name: agent, question: pending.question, ...(answeredBy && { answeredBy }) }
-      : { kind, agent, name: pending.tool, args: pending.args ?? {}, ...(answeredBy && { answeredBy }) };
-  const give = (answer: unknown): void => waiting?.check(answer as Answer)();
-  if (kind !== 'deferred') return [{ effect, resolve: give }];
-  const resolve: OpenEffect['resolve'] = (value, { state, ends, blocks } = {}) => {
-    if (state || ends || blocks)
-      throw new AgentError(
-        'invalid_input',
-        `The job of "${effect.name}" gives only a value. Declare \`sets\` or \`ends\`.`,
-      );
-    give({ value });
-  };
-  return [{ effect, resolve, reject: (error) => give({ approved: false, reason: messageOf(error) }) }];
 }
 
 function machineName(actor: AnyActorRef | undefined): string {

@@ -1,18 +1,20 @@
 import type { AnyActorLogic } from 'xstate';
+import { type CallbackLogic, isCallbackLogic } from '../../actors/run-callback.ts';
 import { joinBranches } from '../../actors/run-step.ts';
 import { setsOf } from '../../actors/run-tool.ts';
-import { type Definition, nameOf } from '../../core/definition.ts';
+import { type Definition, nameOf, statesOf } from '../../core/definition.ts';
 import { AgentError } from '../../core/error.ts';
 import { SCOPES, type Scope, widerScope } from '../../core/outcome.ts';
 import type { Task } from '../../core/task.ts';
 import { requiredKeys, type Template } from '../../core/template.ts';
-import { toolNameOf, toolsOf } from '../../inspect/anatomy.ts';
+import { toolNameOf, toolsOf, transitionsOf } from '../../inspect/anatomy.ts';
 import { INTERNAL } from '../../machines/flow.ts';
 import type { Tool } from '../../tools/tool.ts';
 import { TRANSFER_TOOL } from '../../tools/transfer.ts';
 import type { CallResult } from '../../turn/journal.ts';
 import type { BatchCall } from '../../turn/tool-results.ts';
 import type { RequestedActor } from '../../xstate/dry-run.ts';
+import { isKind } from '../definitions.ts';
 import { type BuiltInExploration, eitherWay, GiveUp, optionsOf } from './exploration.ts';
 import { type Happening, type PathFact, type StartedActor, WRITES_ANY } from './graph.ts';
 import { callOf, sampleFor, sampleOf, sourceOf } from './test-source.ts';
@@ -73,64 +75,85 @@ export function effectBehaviour(
 ): ActorBehaviour {
   const { definition, owner } = exploration;
   const { task } = logic;
-  const tool = definition.options as Tool;
-  const by = { agent: owner.name };
   if (task?.kind === 'model') return modelCall(exploration, task, src);
-  if (task?.kind === 'callback') return callback(exploration, task);
+  if (isCallbackLogic(logic)) return callback(exploration, logic);
   if (task?.kind === 'step') return step(definition);
   if (logic === joinBranches) return { ends: [{ label: 'the branches merge', output: {} }] };
   if (toolNameOf(src)) return toolCall(input() as BatchCall, owner);
+  if (src === 'unknownTool') return { ends: [{ label: 'the call is refused', output: { mistake: 'Unknown.' } }] };
+  if (src === 'awaitInput') {
+    const { schema, question, answeredBy = 'the user' } = optionsOf(owner);
+    const code = callOf('answer', sampleFor(schema), { agent: owner.name });
+    const answered = { label: `${answeredBy} answers`, code, output: { reply: replyWith() } };
+    return { facts: readsOf(owner, question), ends: [answered] };
+  }
+  const behaviour = isKind(definition, 'toolCall') && partOfCall(definition.options, src, input, exploration);
+  if (!behaviour) throw new GiveUp(`its actor "${src}" is of no known kind`);
+  return behaviour;
+}
+
+/** The effects of a tool call that has a chart of its own. */
+function partOfCall(
+  tool: Tool,
+  src: string,
+  input: RequestedActor['input'],
+  exploration: BuiltInExploration,
+): ActorBehaviour | undefined {
+  const { machine, owner } = exploration;
+  const { name, needsApproval, deferred: resultSchema } = tool;
+  const by = { agent: owner.name };
   switch (src) {
-    case 'unknownTool':
-      return { ends: [{ label: 'the call is refused', output: { mistake: 'Unknown.' } }] };
     case 'checkCall': {
-      const isOpen = typeof tool.needsApproval === 'function';
-      const ends = (isOpen ? [true, false] : [Boolean(tool.needsApproval)]).map((needsApproval) => ({
-        label: `the call needs ${needsApproval ? '' : 'no '}approval`,
-        output: { needsApproval },
-        assumed: isOpen ? { guard: 'needsApproval', holds: needsApproval } : undefined,
+      const isOpen = typeof needsApproval === 'function';
+      const ends = (isOpen ? [true, false] : [Boolean(needsApproval)]).map((holds) => ({
+        label: `the call needs ${holds ? '' : 'no '}approval`,
+        output: { needsApproval: holds },
+        assumed: isOpen ? { guard: 'needsApproval', holds } : undefined,
       }));
-      if (isOpen) exploration.assume(eitherWay('needsApproval', tool.name));
+      if (isOpen) exploration.assume(eitherWay('needsApproval', name));
       const waits = {
         label: 'a call like it is still waiting',
         output: { result: { value: '' } },
         assumed: { guard: 'alreadyWaiting', holds: true },
         isMishap: true,
       };
-      return { ends: tool.needsApproval || tool.deferred || tool.machine ? [...ends, waits] : ends };
+      // The chart has this guard only if a call of the tool can wait.
+      const mayWait = statesOf(machine.root)
+        .flatMap(transitionsOf)
+        .some(({ guard }) => guard === 'alreadyWaiting');
+      return { ends: mayWait ? [...ends, waits] : ends };
     }
     case 'awaitApproval': {
-      const edit = callOf('approve', tool.name, { ...by, args: sampleOf(tool.declaration.parameters) });
+      const edit = callOf('approve', name, { ...by, args: sampleOf(tool.declaration.parameters) });
       const denial = { result: { error: 'Denied.' } };
       return {
         ends: [
-          { label: 'it is approved', code: callOf('approve', tool.name, by), output: {}, approved: true },
+          { label: 'it is approved', code: callOf('approve', name, by), output: {}, approved: true },
           { label: 'it is approved with edits', code: edit, output: { args: {} }, approved: true, isMishap: true },
-          { label: 'it is denied', code: callOf('deny', tool.name, by), output: denial, isMishap: true },
+          { label: 'it is denied', code: callOf('deny', name, by), output: denial, isMishap: true },
         ],
       };
     }
     case 'execute': {
       const { facts, ends } = execution(tool, owner);
       const sets = setsOf(tool, owner);
-      const isStarted = tool.deferred !== undefined;
+      const isStarted = resultSchema !== undefined;
       return {
         facts,
         ends: ends.map(({ output, ...end }) => ({
           ...end,
-          output: { result: { ...(output as object), sets }, isStarted },
+          output: { result: Object.assign({ sets }, output), isStarted },
           // Starting a job is not yet the tool's success.
           ...(isStarted && !end.error && { facts: [WRITES_ANY] }),
         })),
       };
     }
     case 'awaitResult': {
-      const { name, deferred } = tool;
-      const [gives, fails] = [callOf('resolve', name, sampleFor(deferred), by), callOf('reject', name, 'Failed.', by)];
+      const gives = callOf('resolve', name, sampleFor(resultSchema), by);
       return {
         ends: [
           { label: `the job of ${name} is done`, code: gives, output: { value: '' }, facts: [`succeed ${name}`] },
-          { label: `the job of ${name} fails`, code: fails, error: TOOL_FAILURE },
+          { label: `the job of ${name} fails`, code: callOf('reject', name, 'Failed.', by), error: TOOL_FAILURE },
         ],
       };
     }
@@ -139,16 +162,8 @@ export function effectBehaviour(
       const truthyKeys = keysMadeTruthy(sets, owner);
       return { ends: [{ label: 'the call has its response', output: { ending }, truthyKeys, isFree: true }] };
     }
-    case 'awaitInput': {
-      const { schema, question, answeredBy = 'the user' } = optionsOf(owner);
-      const code = callOf('answer', sampleFor(schema), by);
-      return {
-        facts: readsOf(owner, question),
-        ends: [{ label: `${answeredBy} answers`, code, output: { reply: replyWith() } }],
-      };
-    }
     default:
-      throw new GiveUp(`its actor "${src}" is of no known kind`);
+      return undefined;
   }
 }
 
@@ -260,9 +275,11 @@ function userCode(name: string, agent: string, by: object, returns: ActorEnd[], 
   ];
 }
 
-function callback(exploration: BuiltInExploration, { id, name }: Task): ActorBehaviour {
+function callback(
+  exploration: BuiltInExploration,
+  { task: { name }, position: { hook } }: CallbackLogic,
+): ActorBehaviour {
   const { owner } = exploration;
-  const hook = id.split('/').at(-2) ?? '';
   const agent = owner.name;
   const returning = (label: string, value: unknown, output: object, more?: object): ActorEnd => ({
     label: `${name} ${label}`,

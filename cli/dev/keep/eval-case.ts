@@ -1,9 +1,9 @@
 import type { ErrorCode, ModelResponse } from 'agentchart';
 import type { Outline } from 'agentchart/inspect';
 import type { EvalCase, EvalTurn } from 'agentchart/testing';
+import { nameOfWait } from '../../../core/outcome.ts';
 import { machineId } from '../../../inspect/ids.ts';
 import { outlinesIn } from '../../../inspect/progress.ts';
-import { nameOfWait } from '../../../testing/eval/conversation.ts';
 import { comparable } from '../../../testing/recording/comparable.ts';
 import type { RecordedCall } from '../../../testing/recording/file.ts';
 import { unpacked } from '../packed-request.ts';

@@ -2,7 +2,7 @@ import type { ModelResponse, Pending } from 'agentchart';
 import type { AskedEffect, ModelReply } from 'agentchart/testing';
 import { textOf } from '../../../core/message.ts';
 import type { Ending } from '../../../core/outcome.ts';
-import { nameOfWait } from '../../../testing/eval/conversation.ts';
+import { nameOfWait } from '../../../core/outcome.ts';
 import type { EntryOf } from '../protocol.ts';
 import type { LoggedTurn } from './past-turns.ts';
 
