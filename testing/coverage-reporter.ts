@@ -5,7 +5,7 @@ export const COVERAGE = 'agentchartCoverage';
 
 // The little of Vitest that the reporter uses. A config cannot import `agentchart/vitest`, which needs a running test.
 interface Vitest {
-  provide(key: never, value: never): void;
+  provide(key: typeof COVERAGE, value: true): void;
   logger: { log(text: string): void };
 }
 interface TestModule {
@@ -24,7 +24,7 @@ export function coverageReporter(): CoverageReporter {
   return {
     onInit(vitest) {
       logger = vitest.logger;
-      vitest.provide(COVERAGE as never, true as never);
+      vitest.provide(COVERAGE, true);
     },
     onTestRunEnd(modules) {
       const transitions = modules

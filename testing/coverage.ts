@@ -40,7 +40,7 @@ export interface Coverage {
 export function coverage(...flows: AnyStateMachine[]): Coverage {
   demand(flows.every(isMachine), 'coverage takes agents, workflows and XState machines.');
   const roots = new Set(flows);
-  // By config, which a machine shares with what `provide` makes of it.
+  // The key is a machine's config, which it shares with the copies that `provide` makes.
   const taken = new WeakMap<object, Set<string>>();
   const inspect = (event: InspectionEvent): void => {
     const actor = live(event.actorRef);
@@ -89,7 +89,7 @@ export function coverage(...flows: AnyStateMachine[]): Coverage {
   };
 }
 
-/** One of each: a transition is taken if any copy of its machine took it. */
+/** Merges the entries for the same transition, which counts as taken if any copy of its machine took it. */
 export function merged(transitions: readonly CoveredTransition[]): CoveredTransition[] {
   const byKey = new Map<string, CoveredTransition>();
   for (const transition of transitions) {
@@ -103,8 +103,7 @@ export function merged(transitions: readonly CoveredTransition[]): CoveredTransi
 export function formatCoverage(transitions: readonly CoveredTransition[]): string {
   const share = (some: readonly CoveredTransition[]): string =>
     `${some.filter(({ taken }) => taken).length} of ${some.length}`;
-  const lines = [...new Set(transitions.map(({ machine }) => machine))].flatMap((name) => {
-    const own = transitions.filter(({ machine }) => machine === name);
+  const lines = [...Map.groupBy(transitions, ({ machine }) => machine)].flatMap(([name, own]) => {
     return [`${name}: ${share(own)}`, ...own.flatMap((one) => (one.taken ? [] : `  never: ${arrow(one)}`))];
   });
   return [`Transitions taken: ${share(transitions)}`, ...lines].join('\n');

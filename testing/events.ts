@@ -25,10 +25,11 @@ import type { CallResult } from '../turn/journal.ts';
 import { type EffectOutput, Place, type TurnFacts } from '../turn/place.ts';
 import { type BatchCall, openBatch, report } from '../turn/tool-results.ts';
 import { Turn } from '../turn/turn.ts';
-import { live } from '../xstate/actors.ts';
+import { totalTokensOf } from '../turn/usage.ts';
 import { activeStates } from '../xstate/snapshots.ts';
 import { errorOf, isFailure, type ModelReply, responseTo } from './scripted-reply.ts';
 import type { CodeDoings } from './stepper/code-results.ts';
+import { callGivenTo } from './trail.ts';
 
 /** How a tool, step or callback came out: what it returned and did, or what it threw. */
 export interface CodeOutcome<S = State> extends CodeDoings<S> {
@@ -167,8 +168,7 @@ function replyEvent(snapshot: AnyMachineSnapshot, definition: Definition, reply:
   if (isFailure(reply)) return failed(id, errorOf(reply));
   const response = responseTo(reply);
   const place = scratchPlace(snapshot, definition);
-  const { inputTokens = 0, outputTokens = 0, thoughtTokens = 0, totalTokens } = response.usage ?? {};
-  const facts = factsAfter(snapshot, place, totalTokens ?? inputTokens + outputTokens + thoughtTokens);
+  const facts = factsAfter(snapshot, place, totalTokensOf(response.usage));
   return done(id, { reply: accepted(response, definition), facts } satisfies EffectOutput);
 }
 
@@ -178,7 +178,7 @@ function toolsEvent(
   outcomes: Record<string, CodeOutcome | undefined>,
 ): AnyEventObject {
   const children = awaited(snapshot, 'toolResults');
-  const calls = children.map((child) => live(child).options.input as BatchCall);
+  const calls = children.map(callGivenTo);
   const names = calls.map(({ name }) => name);
   const stray = Object.keys(outcomes).find((name) => !names.includes(name));
   if (stray) refuse(snapshot, `a result of "${stray}": the model called ${listed(names)}`);

@@ -1,37 +1,29 @@
+import type { MatcherState, SyncMatcherResult } from 'vitest';
 import type { AnyStateMachine } from 'xstate';
 import { definitionsIn, demandOptions, machinesIn, nameOf } from '../core/definition.ts';
 import { AgentError, listed } from '../core/error.ts';
 import { isRecord } from '../core/json.ts';
-import { type EndedBy, nameOfWait, type Result } from '../core/outcome.ts';
+import { type EndedBy, nameOfWait } from '../core/outcome.ts';
 import { toolNameOf } from '../inspect/anatomy.ts';
 import { describePath } from '../inspect/trace.ts';
+import { sum } from './lists.ts';
 import { type Run, runs } from './runs.ts';
-import { type AskedEffect, Stepper } from './stepper/index.ts';
-import { labelsIn } from './trail.ts';
-
-/** The part of Vitest's matcher context that is used. */
-interface Context {
-  isNot: boolean;
-  equals(a: unknown, b: unknown, testers?: never[]): boolean;
-  utils: { stringify(value: unknown, depth: number, options: object): string; subsetEquality: unknown };
-}
-
-interface Verdict {
-  pass: boolean;
-  message(): string;
-}
+import { demandKnown, demandState, isIn, missedInOrder } from './state-names.ts';
+import { Stepper } from './stepper/index.ts';
 
 interface Subject extends Run {
   stepper?: Stepper;
-  result?: Result<unknown, unknown>;
-  error?: AgentError;
 }
 
-type Matcher = (this: Context, received: unknown, ...expected: never[]) => Verdict;
-type Finding = [pass: boolean, wanted: string, found: string];
+type FlowMatcher<Args extends unknown[]> = (
+  this: MatcherState,
+  received: unknown,
+  ...expected: Args
+) => SyncMatcherResult;
+type Judgement = [pass: boolean, wanted: string, found: string];
 
 /** What `agentchart/vitest` adds to `expect`. */
-export const matchers: Record<string, Matcher> = {
+export const matchers = {
   toBeIn: matcher(({ stepper, flow }, _, state: string) => {
     if (!stepper) throw new AgentError('invalid_input', 'toBeIn takes a stepper. For a result, use toHaveVisited.');
     const pass = stepper.states.some((label) => isIn(label, state));
@@ -44,13 +36,8 @@ export const matchers: Record<string, Matcher> = {
     const seen = states.filter((state) => visited.some((label) => isIn(label, state)));
     for (const state of states) if (!seen.includes(state)) demandState(flow, state);
     if (isNot) return [seen.length > 0, `have visited ${listed(states)}`, `It visited ${listed(seen)}.`];
-    const reached = visited.reduce((count, label) => count + Number(isIn(label, states[count])), 0);
-    const after = reached ? ` after "${states[reached - 1]}"` : '';
-    return [
-      reached === states.length,
-      `have visited ${listed(states)}`,
-      `It did not enter "${states[reached]}"${after}.`,
-    ];
+    const missed = missedInOrder(visited, states);
+    return [!missed, `have visited ${listed(states)}`, missed ?? ''];
   }),
 
   toHaveFired: matcher(({ trail, flow }, _, guard: string) => {
@@ -74,7 +61,7 @@ export const matchers: Record<string, Matcher> = {
 
   toHaveMadeModelCalls: matcher((subject, _, expected: number | Record<string, number>) => {
     const made = modelCallsOf(subject);
-    const total = [...made.values()].reduce((sum, count) => sum + count, 0);
+    const total = sum([...made.values()]);
     const each = (counts: [string, number][]): string =>
       counts.map(([agent, count]) => `${count} by "${agent}"`).join(', ');
     const found = `It made ${total}${total ? `: ${each([...made].filter(([, count]) => count))}` : ''}.`;
@@ -92,7 +79,7 @@ export const matchers: Record<string, Matcher> = {
     return [!!endedBy && has(context, endedBy, expected), `have been ended by ${shown(context, expected)}`, found];
   }),
 
-  toBeWaitingFor: matcher(({ stepper, result }, context, expected: Partial<AskedEffect>) => {
+  toBeWaitingFor: matcher(({ stepper, result }, context, expected: object) => {
     demandFields(
       expected,
       ['kind', 'agent', 'name', 'args', 'request', 'question', 'input', 'ms', 'answeredBy', 'events'],
@@ -106,11 +93,11 @@ export const matchers: Record<string, Matcher> = {
 };
 
 function matcher<Args extends unknown[]>(
-  judge: (subject: Subject, context: Context, ...args: Args) => Finding,
-): Matcher {
+  judge: (subject: Subject, context: MatcherState, ...args: Args) => Judgement,
+): FlowMatcher<Args> {
   return function (received, ...args) {
     const subject = subjectOf(received);
-    const [pass, wanted, found] = judge(subject, this, ...(args as unknown[] as Args));
+    const [pass, wanted, found] = judge(subject, this, ...args);
     const claim = `Expected "${nameOf(subject.flow)}" ${this.isNot ? 'not ' : ''}to ${wanted}. ${found}`;
     return { pass, message: () => `${claim.trim()}\n${subject.stepper ?? describeRun(subject)}` };
   };
@@ -118,11 +105,11 @@ function matcher<Args extends unknown[]>(
 
 function subjectOf(received: unknown): Subject {
   if (received instanceof Stepper) {
-    const { snapshot, trail, result, error } = received as Stepper;
+    const { snapshot, trail, result, error }: Stepper = received;
     return { stepper: received, flow: snapshot.machine, trail, result, error };
   }
-  const run = runs.get(received as object);
-  if (run) return received instanceof AgentError ? { ...run, error: received } : { ...run, result: received as Result };
+  const run = isRecord(received) && runs.get(received);
+  if (run) return run;
   const advice = received instanceof Promise ? 'Await it first' : 'A copy of one has no path';
   throw new AgentError('invalid_input', `Expected a stepper, or the result or error of a run. ${advice}.`);
 }
@@ -137,39 +124,20 @@ function modelCallsOf({ stepper, result, error }: Subject): Map<string, number> 
   return new Map(Object.entries(byAgent).map(([agent, { modelCalls }]) => [agent, modelCalls]));
 }
 
-function shown({ utils }: Context, value: unknown): string {
+function shown({ utils }: MatcherState, value: unknown): string {
   return utils.stringify(value, 10, { min: true });
 }
 
 /** Like `toMatchObject`. */
-function has(context: Context, actual: object, expected: object): boolean {
-  return context.equals(actual, expected, [context.utils.subsetEquality as never]);
-}
-
-/** `mailer.checking` is in `mailer.checking`, in `checking` and in `mailer`. */
-export function isIn(label: string, state: string | undefined): boolean {
-  return state !== undefined && `.${label}.`.includes(`.${state}.`);
+function has(context: MatcherState, actual: object, expected: object): boolean {
+  return context.equals(actual, expected, [context.utils.subsetEquality]);
 }
 
 function agentsIn(flow: AnyStateMachine): string[] {
   return definitionsIn(flow).map(({ name }) => name);
 }
 
-// A misspelt name would make every `.not` pass.
-
-export function demandState(flow: AnyStateMachine, state: string): void {
-  const labels = labelsIn(flow);
-  if (labels.some((label) => isIn(label, state))) return;
-  const own = labels.filter((label) => isIn(label, state.split('.')[0]));
-  demandKnown(state, own.length ? own : labels, 'state');
-}
-
 function demandFields(expected: object, fields: string[], matcher: string): void {
   if (!isRecord(expected)) throw new AgentError('invalid_input', `${matcher} takes an object with ${listed(fields)}.`);
   demandOptions(expected, fields, matcher);
-}
-
-function demandKnown(name: string, known: string[], what: string): void {
-  if (known.includes(name)) return;
-  throw new AgentError('invalid_input', `The flow has no ${what} "${name}". It has ${listed(new Set(known))}.`);
 }

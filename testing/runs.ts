@@ -1,4 +1,7 @@
 import type { AnyStateMachine } from 'xstate';
+import { isMachine } from '../core/definition.ts';
+import type { AgentError } from '../core/error.ts';
+import type { Result } from '../core/outcome.ts';
 import type { Observer } from '../runner/observer.ts';
 import { findPlace } from '../turn/place.ts';
 import { live } from '../xstate/actors.ts';
@@ -8,10 +11,18 @@ import { copyOf, follow, type Trail } from './trail.ts';
 export interface Run {
   flow: AnyStateMachine;
   trail: Trail;
+  result?: Result<unknown, unknown>;
+  error?: AgentError;
 }
 
-/** By the result or error that the caller got. */
+/** Each under the result or error that its caller got. */
 export const runs: WeakMap<object, Run> = new WeakMap();
+
+/** Lets the matchers find a turn that has ended or paused. */
+export function noteRun(run: Run): void {
+  const outcome = run.result ?? run.error;
+  if (outcome) runs.set(outcome, run);
+}
 
 /** Notes the trail of each turn in `runs`. That of a resumed turn goes on from where it paused. */
 export function noteRuns(): Observer {
@@ -24,10 +35,10 @@ export function noteRuns(): Observer {
     return {
       around,
       inspect(event) {
-        if (!flow) {
-          const root = live(event.actorRef);
-          flow = root.logic as AnyStateMachine;
-          // Two runners may have sessions of one id, but never waits of one id.
+        const root = live(event.actorRef);
+        if (!flow && isMachine(root.logic)) {
+          flow = root.logic;
+          // A paused turn is found by its waits, because two runners may use the same session id.
           const memos = (root.options.snapshot && findPlace(root)?.turn.progress.memos) || {};
           waits = Object.values(memos).flatMap((memo) => (typeof memo === 'object' ? memo.waitId : []));
           Object.assign(trail, copyOf(waits.map((id) => paused.get(id)).find(Boolean)));
@@ -35,7 +46,7 @@ export function noteRuns(): Observer {
         inspect(event);
       },
       end(result, error) {
-        if (flow) runs.set(result ?? (error as object), { flow, trail });
+        if (flow) noteRun({ flow, trail, result, error });
         if (result) for (const id of waits) paused.delete(id);
         for (const { id } of result?.pending ?? []) paused.set(id, trail);
       },

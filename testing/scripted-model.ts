@@ -36,11 +36,7 @@ export interface ScriptedModel extends Model {
 /** A model that follows a script. Running out of replies fails the run: no retry or fallback hides it. */
 export function scriptedModel(script: Script, options: ScriptOptions = {}): ScriptedModel {
   demandOptions(options, ['keepRequests', 'price'], 'scriptedModel');
-  const byAgent = isLines(script) ? undefined : new Map(Object.entries(isRecord(script) ? script : { script }));
-  demand(
-    !byAgent || [...byAgent.values()].every(isLines),
-    'A script is a list of replies, a function of the request, or { agentName: list or function }.',
-  );
+  const byAgent = isLines(script) ? undefined : linesByAgent(script);
   const { keepRequests = true, price } = options;
   const requests: ModelRequest[] = [];
   const used = new Map<string, number>();
@@ -50,7 +46,7 @@ export function scriptedModel(script: Script, options: ScriptOptions = {}): Scri
     requests,
     async generate(request, call) {
       if (keepRequests) requests.push(request);
-      const lines = (byAgent ? byAgent.get(request.agent) : script) as Lines | undefined;
+      const lines = isLines(script) ? script : byAgent?.get(request.agent);
       let reply: ScriptedReply | undefined;
       if (typeof lines === 'function') reply = await lines(request);
       else if (lines) {
@@ -63,6 +59,14 @@ export function scriptedModel(script: Script, options: ScriptOptions = {}): Scri
       return isPaced(reply) ? pace(reply, call) : responseTo(reply);
     },
   };
+}
+
+function linesByAgent(script: Readonly<Record<string, Lines>>): Map<string, Lines> {
+  demand(
+    isRecord(script) && Object.values(script).every(isLines),
+    'A script is a list of replies, a function of the request, or { agentName: list or function }.',
+  );
+  return new Map(Object.entries(script));
 }
 
 function isLines(script: unknown): script is Lines {

@@ -1,14 +1,15 @@
-import type { AnyMachineSnapshot, AnyStateMachine, AnyStateNode, InspectionEvent } from 'xstate';
+import { type AnyActorRef, type AnyStateNode, type InspectionEvent, isMachineSnapshot } from 'xstate';
 import { isEffectLogic } from '../actors/effect.ts';
-import { definitionOf, isMachine, machinesIn, nameOf, statesOf } from '../core/definition.ts';
+import { definitionOf, isMachine } from '../core/definition.ts';
+import { isRecord } from '../core/json.ts';
 import { isThenable } from '../core/task.ts';
 import { toolNameOf } from '../inspect/anatomy.ts';
 import { type Move, onMoves } from '../inspect/trace.ts';
-import type { CallResult } from '../turn/journal.ts';
 import type { BatchCall } from '../turn/tool-results.ts';
 import type { Around } from '../turn/turn.ts';
 import { type LiveActor, live, parentOf } from '../xstate/actors.ts';
-import { activeStates, transitionsTaken } from '../xstate/snapshots.ts';
+import { transitionsTaken } from '../xstate/snapshots.ts';
+import { labelOf, leavesOf } from './state-names.ts';
 
 /** A call that reached its tool: it passed the schema, the callbacks and any approval. */
 export interface ToolUse {
@@ -24,7 +25,7 @@ export interface Trail {
   tools: ToolUse[];
 }
 
-/** With no argument, an empty trail. */
+/** A trail that can be added to without changing the one given. With no argument, it is empty. */
 export function copyOf({ moves = [], visited = [], tools = [] }: Partial<Trail> = {}): Trail {
   return { moves: [...moves], visited: [...visited], tools: [...tools] };
 }
@@ -49,9 +50,9 @@ export function follow(trail: Trail): { inspect(event: InspectionEvent): void; a
     inspect(event) {
       noteMoves(event);
       const actor = live(event.actorRef);
-      if (event.type === '@xstate.microstep') {
+      if (event.type === '@xstate.microstep' && isMachineSnapshot(event.snapshot)) {
         const targets = transitionsTaken(event).flatMap(({ target }) => target ?? []);
-        enter(actor, leavesOf(event.snapshot as AnyMachineSnapshot), targets);
+        enter(actor, leavesOf(event.snapshot), targets);
       } else if (event.type === '@xstate.snapshot') firstChildAt.delete(actor);
       else if (event.type === '@xstate.actor' && !actor.options.snapshot) {
         const parent = parentOf(actor);
@@ -65,8 +66,9 @@ export function follow(trail: Trail): { inspect(event: InspectionEvent): void; a
       if (task.kind !== 'tool') return run();
       const use = { tool: task.name, args: (input as ToolUse).args };
       trail.tools.push(use);
+      // The task checks the arguments, so a call that it refuses has been noted already.
       const dropRefused = (result: unknown): void => {
-        if ((result as CallResult | undefined)?.mistake) trail.tools.splice(trail.tools.indexOf(use), 1);
+        if (isRecord(result) && result.mistake) trail.tools.splice(trail.tools.indexOf(use), 1);
       };
       const result = run();
       if (isThenable(result)) result.then(dropRefused, () => {});
@@ -74,21 +76,6 @@ export function follow(trail: Trail): { inspect(event: InspectionEvent): void; a
       return result;
     },
   };
-}
-
-/** The innermost active states of a machine. */
-export function leavesOf(snapshot: AnyMachineSnapshot): AnyStateNode[] {
-  return activeStates(snapshot).filter(({ type }) => type === 'atomic' || type === 'final');
-}
-
-/** A state as `machine.state`. */
-export function labelOf({ machine, path }: AnyStateNode): string {
-  return [nameOf(machine), ...path].join('.');
-}
-
-/** Every state of a flow, at any depth, as `machine.state`. */
-export function labelsIn(flow: AnyStateMachine): string[] {
-  return machinesIn(flow).flatMap(({ root }) => statesOf(root).slice(1).map(labelOf));
 }
 
 function initialLeaves(node: AnyStateNode): AnyStateNode[] {
@@ -99,10 +86,15 @@ function initialLeaves(node: AnyStateNode): AnyStateNode[] {
 
 /** The call that a new actor carries out, if it is an agent used as a tool, a transfer or a choice of `decide`. */
 function callWithoutTask(actor: LiveActor): BatchCall | undefined {
-  const { logic, src, options } = actor;
+  const { logic, src } = actor;
   const parent = parentOf(actor);
   const kind = parent && definitionOf(live(parent).logic)?.kind;
   if (isMachine(logic)) return kind === 'toolCall' ? parent?.getSnapshot().context.call : undefined;
-  const steers = kind && toolNameOf(src) && isEffectLogic(logic) && !logic.task;
-  return steers ? (options.input as BatchCall) : undefined;
+  const isChoice = kind && toolNameOf(src) && isEffectLogic(logic) && !logic.task;
+  return isChoice ? callGivenTo(actor) : undefined;
+}
+
+/** The call that an agent has started this actor for. */
+export function callGivenTo(actor: AnyActorRef): BatchCall {
+  return live(actor).options.input as BatchCall;
 }

@@ -8,17 +8,18 @@ import {
   initialTransition,
   type SnapshotFrom,
 } from 'xstate';
-import { type Definition, definitionOf } from '../core/definition.ts';
+import { definitionOf } from '../core/definition.ts';
 import type { Unchecked } from '../core/machine-types.ts';
 import { toolNameOf, transitionsOf } from '../inspect/anatomy.ts';
 import type { FlowContext } from '../machines/context.ts';
 import type { StateOf } from '../machines/types.ts';
 import { TRANSFER_TOOL } from '../tools/transfer.ts';
 import type { FlowInput } from '../turn/start.ts';
-import { live } from '../xstate/actors.ts';
 import { activeStates } from '../xstate/snapshots.ts';
+import { isKind } from './definitions.ts';
 import { awaitedBy, type ChildOutcome, type CodeOutcome, eventsOf, type FlowEvents } from './events.ts';
 import type { ModelReply } from './scripted-reply.ts';
+import { callGivenTo } from './trail.ts';
 
 /** An event of a path. `assumes` is the guard that is taken to hold after it. */
 export type PathEvent = AnyEventObject & { assumes?: string };
@@ -37,18 +38,19 @@ const USERS_OWN = /^(until|route .*)$/;
 /** Guards on the history, or on a count that would take many steps to reach. A path may assume that one holds. */
 const FAR_OFF = /^(heldBy .*|historyTooLong|historyRefused|roundsSpent|maxIterations \d+|dueToYield)$/;
 
-/** The actions that run a router's function, and that send to the parent which a `decide` does not have here. */
+/** Actions that are skipped: one runs a router's function, and the other sends to a parent that is not there. */
 const LEFT_OUT = ['chooseRoute', 'sendChoice'];
 
 /** What `getShortestPaths` and its kin need to reach every state in which an agent or workflow can rest. */
 export function traversalOf<M extends AnyStateMachine>(flow: M, input?: FlowInput<StateOf<M>>): Traversal<M>;
 export function traversalOf(flow: AnyStateMachine, given: FlowInput<Unchecked> = {}): Traversal<Unchecked> {
   const events = eventsOf(flow);
-  const definition = definitionOf(flow) as Definition;
-  const { over }: { over?: string } = definition.options;
+  const definition = definitionOf(flow);
+  const over = isKind(definition, 'fanOut') && definition.options.over;
   const input = { message: 'Hello', ...given, state: { ...(over && { [over]: ['item'] }), ...given.state } };
   const { guards, actions } = flow.implementations;
-  const isOwn = (name: string): boolean => Object.hasOwn(definition.rules, name) || USERS_OWN.test(name);
+  const rules = new Set(Object.keys({ ...definition?.rules }));
+  const isOwn = (name: string): boolean => rules.has(name) || USERS_OWN.test(name);
   const assumable = Object.keys(guards).filter((name) => isOwn(name) || FAR_OFF.test(name));
   const assuming = (name: string) => (args: { event: PathEvent }) =>
     args.event.assumes === name || (!isOwn(name) && (guards[name] as (args: object) => boolean)(args));
@@ -71,7 +73,7 @@ export function traversalOf(flow: AnyStateMachine, given: FlowInput<Unchecked> =
       const { reply, ending, left, holder, concludedBy }: FlowContext & { left?: number; holder?: string } = context;
       const calls = Object.values<AnyActorRef>(children).map((child) => [
         child.id,
-        (live(child).options.input as { args?: object })?.args,
+        toolNameOf(child.src) && callGivenTo(child).args,
       ]);
       return JSON.stringify([
         value,
@@ -96,7 +98,7 @@ function guardsAhead(snapshot: AnyMachineSnapshot): Set<unknown> {
   return new Set([...transitions].map(({ guard }) => guard));
 }
 
-/** A chart that starts by checking guards is held there, so that a path can assume any of them. */
+/** The first snapshot. If the chart starts by checking guards, it has not checked them yet, so that a path can assume any of them. */
 function startOf(machine: AnyStateMachine, input: FlowInput): AnyMachineSnapshot {
   const [first] = machine.root.initial.target;
   if (!first?.always?.some(({ guard }) => !guard)) return initialTransition(machine, input)[0];

@@ -38,14 +38,17 @@ type Sketch<T> = { [K in keyof T]?: T[K] extends object ? Partial<T[K]> : T[K] }
 
 declare module 'vitest' {
   interface Matchers<R extends void | Promise<void> = void | Promise<void>, T = unknown> extends FlowMatchers<T> {}
+  interface ProvidedContext {
+    [COVERAGE]?: true;
+  }
 }
 
 const { afterEach, expect, inject } = await import('vitest').catch(missing('vitest', 'agentchart/vitest'));
 
-expect.extend(matchers as never);
+expect.extend(matchers);
 ambient.add(noteRuns());
 
-if (inject(COVERAGE as never)) {
+if (inject(COVERAGE)) {
   let covered = coverage();
   afterEach(({ task }) => {
     Object.assign(task.meta, { [COVERAGE]: covered.transitions });

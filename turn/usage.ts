@@ -37,6 +37,12 @@ export function costOf(tokens: Partial<TokenUsage>, price: Price): number {
   );
 }
 
+/** The provider's total, or else the sum of the counts that it reported. */
+export function totalTokensOf(tokens: Partial<TokenUsage> = {}): number {
+  const { inputTokens = 0, outputTokens = 0, thoughtTokens = 0 } = tokens;
+  return tokens.totalTokens ?? inputTokens + outputTokens + thoughtTokens;
+}
+
 /** Adds a call that has been answered. Once the cost of one call is unknown, so is the total. */
 export function addCall(tally: AgentUsage, tokens: Partial<TokenUsage>, cost: number | undefined): void {
   const { inputTokens = 0, outputTokens = 0, thoughtTokens = 0, cachedTokens = 0, cacheWriteTokens } = tokens;
@@ -44,7 +50,7 @@ export function addCall(tally: AgentUsage, tokens: Partial<TokenUsage>, cost: nu
   tally.outputTokens += outputTokens;
   tally.thoughtTokens += thoughtTokens;
   tally.cachedTokens += cachedTokens;
-  tally.totalTokens += tokens.totalTokens ?? inputTokens + outputTokens + thoughtTokens;
+  tally.totalTokens += totalTokensOf(tokens);
   if (cacheWriteTokens) tally.cacheWriteTokens = (tally.cacheWriteTokens ?? 0) + cacheWriteTokens;
   if (cost !== undefined && tally.cost !== undefined) tally.cost += cost;
   else if ('cost' in tally) delete tally.cost;

@@ -30,8 +30,10 @@ interface Code {
 /** Finds what implements a guard or an action. */
 export function implementationOf(machine: AnyStateMachine, kind: 'guards' | 'actions', given: unknown): Implementation {
   if (typeof given === 'function' || given === undefined) return { code: given as Code | undefined };
-  const { type, params } = (typeof given === 'string' ? { type: given } : given) as { type: string; params?: unknown };
-  return { name: type, params, ...implementationOf(machine, kind, machine.implementations[kind][type]) };
+  const { type, params }: { type?: unknown; params?: unknown } =
+    typeof given === 'object' ? { ...given } : { type: given };
+  const name = String(type);
+  return { name, params, ...implementationOf(machine, kind, machine.implementations[kind][name]) };
 }
 
 /** A guard with the same `and`, `or`, `not` and `stateIn`, in which every other part is replaced. */

@@ -1,10 +1,11 @@
+import { grouped, groupsOf, mean, sum } from '../lists.ts';
 import { chanceLimit, type Shift, shiftAcross, shiftBetween } from './noise.ts';
-import { type Baseline, type CaseComparison, type Comparison, grouped, type Measured, mean, sum } from './report.ts';
+import type { Baseline, CaseComparison, Comparison, Measured } from './report.ts';
 
 type Case = Baseline['cases'][number];
 type Run = Case['runs'][number];
 
-/** A measure that is yet to get its verdict. */
+/** A measure with the outcome of its statistical test, which `giveVerdicts` turns into a verdict. */
 type Tested = Measured & { shift?: Shift };
 
 const SPENDING = ['modelCalls', 'totalTokens', 'cost', 'ms'];
@@ -23,7 +24,10 @@ export function compare(baseline: readonly Case[], current: readonly Case[]): Co
     measures: measuresOf(scored(before), scored(after), isPriced),
     path: pathChanges(scored(before), scored(after)),
   }));
-  const byMeasure = grouped(cases.flatMap(({ measures }) => measures.map((one) => [one.measure, one] as const)));
+  const byMeasure = groupsOf(
+    cases.flatMap(({ measures }) => measures),
+    ({ measure }) => measure,
+  );
   const totals = [...byMeasure].map(([measure, all]): Tested => {
     const combined = SPENDING.includes(measure) ? sum : mean;
     return {
@@ -44,9 +48,9 @@ export function compare(baseline: readonly Case[], current: readonly Case[]): Co
   };
 }
 
-/** Finds each case's earlier self by file and name, or else by its name alone if no other case has that name. */
+/** Finds each case in the baseline by file and name, or else by its name alone if no other case has that name. */
 function paired(baseline: readonly Case[], current: readonly Case[]): Map<Case, Case> {
-  const byName = (cases: readonly Case[]): Map<string, Case[]> => grouped(cases.map((one) => [one.name, one]));
+  const byName = (cases: readonly Case[]): Map<string, Case[]> => groupsOf(cases, ({ name }) => name);
   const [before, after] = [byName(baseline), byName(current)];
   const pairs = new Map<Case, Case>();
   for (const one of current) {
@@ -58,7 +62,7 @@ function paired(baseline: readonly Case[], current: readonly Case[]): Map<Case, 
   return pairs;
 }
 
-/** A run that ended in an error may have stopped halfway, and would look cheap. */
+/** The runs that are compared. One that ended in an error may have stopped halfway, and would look cheap. */
 function scored({ runs }: Case): Run[] {
   return runs.filter(({ status }) => status !== 'error');
 }
@@ -87,7 +91,7 @@ function valuesOf(runs: Run[], isPriced: boolean): Map<string, number[]> {
   );
 }
 
-/** Replaces each `shift` by a verdict, if it has earned one. Time gets none, since it depends on the machine's load. */
+/** Gives a verdict to each measure whose `shift` is more than chance. Time gets none, since it depends on the machine's load. */
 function giveVerdicts(family: Tested[]): void {
   const tested = family.filter(({ measure, shift }) => measure !== 'ms' && shift?.direction);
   const limit = chanceLimit(family.flatMap(({ measure, shift }) => (measure !== 'ms' && shift ? shift.chance : [])));
@@ -114,7 +118,7 @@ function pathChanges(before: Run[], after: Run[]): CaseComparison['path'] {
 
 function stepsOf({ turns }: Run): Map<string, unknown[]> {
   const steps = turns.flatMap(({ tools, visited }) => [...tools.map(({ name }) => `${name}()`), ...visited]);
-  return grouped(steps.map((step) => [step, step]));
+  return groupsOf(steps, (step) => step);
 }
 
 /** Sums of the same numbers in another order differ in their last digits, which is no change. */

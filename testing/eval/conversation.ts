@@ -22,7 +22,7 @@ type CaseAnswer = NonNullable<EvalTurn['answers']>[number];
 type CallEvent = Extract<TurnEvent, { type: 'tool-call' }> & Pick<MadeCall, 'response'>;
 
 /** A turn that has been played, with what only the report needs. */
-export interface Playing {
+export interface TurnPlayback {
   played: PlayedTurn;
   /** The answers that nothing asked for. */
   unused: CaseAnswer[];
@@ -36,7 +36,7 @@ export function startConversation(
   options: RunnerOptions,
   { state, userId }: EvalCase,
   signal: AbortSignal,
-): (turn: EvalTurn) => Promise<Playing> {
+): (turn: EvalTurn) => Promise<TurnPlayback> {
   let trail = copyOf();
   let events: TurnEvent[] = [];
   let result: Result | undefined;

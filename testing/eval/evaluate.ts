@@ -5,6 +5,7 @@ import { MAX } from '../../core/limits.ts';
 import type { Model } from '../../core/model.ts';
 import type { State } from '../../core/state.ts';
 import type { Runner } from '../../runner/runner.ts';
+import { grouped, mean } from '../lists.ts';
 import { pathOf } from '../recording/file.ts';
 import { casesSchema, type EvalCase, type LoadedCase, type Scorer, thresholdsSchema } from './case.ts';
 import { compare } from './compare.ts';
@@ -18,8 +19,6 @@ import {
   type CaseRun,
   type EvalReport,
   type EvalStatus,
-  grouped,
-  mean,
   REPORT_FORMAT,
 } from './report.ts';
 import { runCase } from './run-case.ts';
@@ -147,8 +146,8 @@ async function runAll(
   { repeat = 1, concurrency = 4, timeoutMs = 600_000, record, replay, onProgress, signal }: EvalOptions,
 ): Promise<[LoadedCase, CaseRun[]][]> {
   const names = record || replay ? recordingNames(cases) : [];
-  const chosen = cases.flatMap((one, at) =>
-    isChosen(one) ? { one, name: names[at] ?? '', runs: [] as CaseRun[] } : [],
+  const chosen = cases.flatMap((one, at): { one: LoadedCase; name: string; runs: CaseRun[] }[] =>
+    isChosen(one) ? [{ one, name: names[at] ?? '', runs: [] }] : [],
   );
   const jobs = chosen.flatMap((entry) => Array.from({ length: repeat }, (_, run) => ({ ...entry, run })));
 

@@ -1,6 +1,6 @@
 import { listed } from '../../core/error.ts';
+import { counted, decimal, dollars, duration, indented } from '../wording.ts';
 import type { CaseComparison, Comparison, Measured } from './report.ts';
-import { counted, decimal, dollars, duration, indented } from './wording.ts';
 
 const STEPS_SHOWN = 8;
 

@@ -1,7 +1,8 @@
+import { grouped, groupsOf, mean } from '../lists.ts';
+import { counted, decimal, dollars, duration, indented, shown } from '../wording.ts';
 import { formatComparison } from './format-comparison.ts';
-import { type CaseReport, type EvalReport, grouped, mean } from './report.ts';
+import type { CaseReport, EvalReport } from './report.ts';
 import { type Spending, totalOf } from './spending.ts';
-import { counted, decimal, dollars, duration, indented, shown } from './wording.ts';
 
 /** In a longer suite, the table leaves out the cases that passed. */
 const MAX_ROWS = 50;
@@ -14,7 +15,7 @@ export function formatEvalReport(report: EvalReport): string {
   const unpassed = cases.filter(({ status }) => status !== 'passed');
   const title = titles(cases);
   // A missing key fails every case in the same words, which are printed once.
-  const problems = [...grouped(unpassed.map((one) => [problemsOf(one), one]))].map(([text, same]) => {
+  const problems = [...groupsOf(unpassed, problemsOf)].map(([text, same]) => {
     const more = same.length > 3 ? [`and ${same.length - 3} more`] : [];
     const heads = same
       .slice(0, 3)
@@ -52,7 +53,7 @@ export function problemsOf({ runs }: CaseReport): string {
 
 /** A case goes by its name, and also by its file if another case has the same name. */
 function titles(cases: readonly CaseReport[]): (one: { name: string; file?: string }) => string {
-  const namesakes = grouped(cases.map((one) => [one.name, one]));
+  const namesakes = groupsOf(cases, ({ name }) => name);
   return ({ name, file }) => (file && namesakes.get(name)?.length !== 1 ? `${name} (${file})` : name);
 }
 

@@ -1,6 +1,7 @@
 import type { ValueNode } from '@humanwhocodes/momoa';
 import type * as z from 'zod';
 import { AgentError, messageOf } from '../../core/error.ts';
+import { isRecord } from '../../core/json.ts';
 
 /** A value that the user wrote, and a way to say where each part of it stands. */
 export interface EvalInput {
@@ -36,7 +37,7 @@ export async function readJson(file: string): Promise<EvalInput> {
       return { value: dataOf(treeOf()), placeOf };
     }
   } catch (cause) {
-    const { line, column } = cause as { line?: number; column?: number };
+    const { line, column } = isRecord(cause) ? cause : {};
     const problem = cause instanceof RangeError ? 'It is nested too deeply.' : messageOf(cause);
     const message = line
       ? `${file}:${line}:${column}: This is not valid JSON. ${problem.replace(/ \(\d+:\d+\)$/, '')}`

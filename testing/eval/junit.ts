@@ -1,9 +1,10 @@
+import { groupsOf, sum } from '../lists.ts';
 import { problemsOf } from './format.ts';
-import { type CaseReport, type EvalReport, grouped, sum } from './report.ts';
+import type { CaseReport, EvalReport } from './report.ts';
 
 /** A report as JUnit XML, with a test suite for each file of cases. A report with no cases holds one error. */
 export function formatJUnit({ flow, cases }: EvalReport): string {
-  const suites = [...grouped(cases.map((one) => [one.file ?? flow, one]))].flatMap(([name, own]) => [
+  const suites = [...groupsOf(cases, ({ file = flow }) => file)].flatMap(([name, own]) => [
     `  <testsuite${attributes({ name, ...countsOf(own) })}>`,
     ...own.map((one) => testCase(one, name)),
     '  </testsuite>',

@@ -1,4 +1,4 @@
-import { sum } from './report.ts';
+import { sum } from '../lists.ts';
 
 // These tests are exact, and assume nothing about how scores or costs are distributed.
 

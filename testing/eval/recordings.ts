@@ -2,8 +2,9 @@ import { AgentError } from '../../core/error.ts';
 import type { Model, ModelRequest, ModelResponse } from '../../core/model.ts';
 import type { Observer } from '../../runner/observer.ts';
 import { pathOf } from '../recording/file.ts';
-import { forgetRecording, recordModel } from '../recording/record.ts';
+import { recordedOn } from '../recording/record.ts';
 import { replayModel } from '../recording/replay.ts';
+import { Tape } from '../recording/tape.ts';
 import type { EvalCase } from './case.ts';
 
 // Each run of each case has a recording of its own. In a shared one, two cases that open with the same message could
@@ -46,8 +47,8 @@ export function recordingsOf(
 
 /** Writes every model call to the file, in place of what it held. */
 function recorder(file: string): Observer {
-  forgetRecording(file);
-  return throughModel((real) => recordModel(real, file));
+  const tape = new Tape(file);
+  return throughModel((real) => recordedOn(tape, real));
 }
 
 /** Answers every model call from the file. A run that calls no model needs none. */

@@ -121,21 +121,3 @@ export const baselineSchema = z.object({
 });
 
 export type Baseline = z.output<typeof baselineSchema>;
-
-export function sum(values: readonly number[]): number {
-  return values.reduce((total, value) => total + value, 0);
-}
-
-export function mean(values: readonly number[]): number {
-  return sum(values) / values.length;
-}
-
-/** Groups values by a key, in the order of first appearance. */
-export function grouped<T>(entries: Iterable<readonly [key: string, value: T]>): Map<string, T[]> {
-  const groups = new Map<string, T[]>();
-  for (const [key, value] of entries) {
-    if (!groups.has(key)) groups.set(key, []);
-    groups.get(key)?.push(value);
-  }
-  return groups;
-}

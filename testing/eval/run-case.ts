@@ -1,7 +1,7 @@
 import { messageOf } from '../../core/error.ts';
 import type { Observer } from '../../runner/observer.ts';
 import type { LoadedCase, Scorer } from './case.ts';
-import { type Playing, startConversation } from './conversation.ts';
+import { startConversation, type TurnPlayback } from './conversation.ts';
 import { judged, textOfMessage } from './judge.ts';
 import type { Recordings } from './recordings.ts';
 import type { CaseRun, EvalTurnReport } from './report.ts';
@@ -25,7 +25,7 @@ export async function runCase(
 ): Promise<CaseRun> {
   const { flow, runnerOptions, judge } = suite;
   const errors = unsupportedIn(suite, evalCase);
-  const turns: Playing[] = [];
+  const turns: TurnPlayback[] = [];
   const turnScores: TurnScore[] = [];
   const spent: Spending[] = [];
   const judgeSpent: Spending[] = [];
@@ -70,7 +70,10 @@ export async function runCase(
   };
 }
 
-function recordOf({ played: { message, result, tools, visited }, path }: Playing, hasFailed: boolean): EvalTurnReport {
+function recordOf(
+  { played: { message, result, tools, visited }, path }: TurnPlayback,
+  hasFailed: boolean,
+): EvalTurnReport {
   return {
     message: textOfMessage(message),
     text: result.text,
@@ -81,5 +84,10 @@ function recordOf({ played: { message, result, tools, visited }, path }: Playing
 }
 
 function counting(spent: Spending[]): Observer {
-  return () => ({ event: (event) => void spent.push(...[spendingOn(event) ?? []].flat()) });
+  return () => ({
+    event(event) {
+      const spending = spendingOn(event);
+      if (spending) spent.push(spending);
+    },
+  });
 }

@@ -1,18 +1,19 @@
 import { AgentError } from '../../core/error.ts';
 import { isRecord } from '../../core/json.ts';
-import { isIn } from '../matchers.ts';
+import { isIn, missedInOrder } from '../state-names.ts';
+import { counted, dollars, shown } from '../wording.ts';
 import type { Expectations, PlayedTurn, Score } from './case.ts';
 import { rouge1 } from './rouge.ts';
 import { trajectory } from './trajectory.ts';
-import { counted, dollars, shown } from './wording.ts';
 
-type Expected = Required<Omit<Expectations, 'toolOrder' | 'rubric' | 'check'>>;
-type BuiltIn = keyof Expected;
+type BuiltIn = Exclude<keyof Expectations, 'toolOrder' | 'rubric' | 'check'>;
+/** A field of `expect` that is present. */
+type Expected<Name extends BuiltIn> = Expectations[Name] & (NonNullable<unknown> | null);
 
 const DIFFERENCES_SHOWN = 5;
 
 /** The scorers that need no model. Each is named after the field of `expect` that it checks. */
-const SCORERS: { [Name in BuiltIn]: (expected: Expected[Name], turn: PlayedTurn) => Score } = {
+const SCORERS: { [Name in BuiltIn]: (expected: Expected<Name>, turn: PlayedTurn) => Score } = {
   tools(calls, { tools, expect: { toolOrder = 'exact' } }) {
     const expected = calls.map((call) => (typeof call === 'string' ? { name: call } : call));
     return trajectory(expected, tools, toolOrder);
@@ -30,9 +31,8 @@ const SCORERS: { [Name in BuiltIn]: (expected: Expected[Name], turn: PlayedTurn)
   status: (expected, { result }) => holding(expected, result.status, 'status'),
 
   visited(states, { visited }) {
-    const reached = visited.reduce((count, label) => count + Number(isIn(label, states[count])), 0);
-    const after = reached ? ` after "${states[reached - 1]}"` : '';
-    return passIf(reached === states.length, `It did not enter "${states[reached]}"${after}.`);
+    const reason = missedInOrder(visited, states);
+    return reason ? { score: 0, reason } : { score: 1 };
   },
 
   notVisited(states, { visited }) {
@@ -54,9 +54,7 @@ const SCORERS: { [Name in BuiltIn]: (expected: Expected[Name], turn: PlayedTurn)
         'The cost is unknown. Every model that the turn calls needs a `price`, and has to report its tokens.',
       );
     // A sum of floating-point prices may overshoot a limit that it meets exactly.
-    return cost <= most * (1 + 1e-9)
-      ? { score: 1 }
-      : passIf(false, `It cost ${dollars(cost)}, and may cost ${dollars(most)}.`);
+    return passIf(cost <= most * (1 + 1e-9), `It cost ${dollars(cost)}, and may cost ${dollars(most)}.`);
   },
 };
 
@@ -64,8 +62,8 @@ export const BUILT_IN = Object.keys(SCORERS) as BuiltIn[];
 
 /** Gives nothing if the turn does not expect this. */
 export function builtInScore<Name extends BuiltIn>(name: Name, turn: PlayedTurn): Score | undefined {
-  const expected: Partial<Expected>[Name] = turn.expect[name];
-  return expected === undefined ? undefined : SCORERS[name](expected as Expected[Name], turn);
+  const expected: Expectations[Name] = turn.expect[name];
+  return expected === undefined ? undefined : SCORERS[name](expected, turn);
 }
 
 /** ROUGE-1, with both texts and the words in which they differ. */

@@ -4,12 +4,13 @@ import { isRecord } from '../../core/json.ts';
 import type { Model } from '../../core/model.ts';
 import { nameOfWait } from '../../core/outcome.ts';
 import type { RunnerOptions } from '../../runner/runner.ts';
-import { demandState } from '../matchers.ts';
+import { groupsOf, mean } from '../lists.ts';
+import { demandState } from '../state-names.ts';
+import { shown } from '../wording.ts';
 import type { LoadedCase, PlayedTurn, Score, Scorer } from './case.ts';
-import type { Playing } from './conversation.ts';
-import { type CaseRun, type EvalFailure, grouped, mean } from './report.ts';
+import type { TurnPlayback } from './conversation.ts';
+import type { CaseRun, EvalFailure } from './report.ts';
 import { BUILT_IN, builtInScore, wordOverlap } from './scorers.ts';
-import { shown } from './wording.ts';
 
 /** What all cases of one `evaluate` share. */
 export interface Suite {
@@ -26,7 +27,7 @@ export const OWN_SCORERS: readonly string[] = [...BUILT_IN, 'rubric', 'check', '
 export type TurnScore = Omit<EvalFailure, 'threshold'>;
 
 /** Every scorer of one turn, but for the judge. */
-export function scorersOf({ scorers }: Suite, { isAdk }: LoadedCase, { unused }: Playing): Record<string, Scorer> {
+export function scorersOf({ scorers }: Suite, { isAdk }: LoadedCase, { unused }: TurnPlayback): Record<string, Scorer> {
   return {
     ...Object.fromEntries(BUILT_IN.map((name): [string, Scorer] => [name, (turn) => builtInScore(name, turn)])),
     ...(isAdk ? { text: adkText } : { answers: (turn) => answersScore(turn, unused) }),
@@ -60,7 +61,7 @@ export async function scoreTurn(
 /** Combines the scores of all turns, and holds them against the thresholds. */
 export function verdictOn(all: TurnScore[], suite: Suite, evalCase: LoadedCase): Pick<CaseRun, 'scores' | 'failures'> {
   const thresholds = new Map(Object.entries({ text: 0.8, ...suite.thresholds, ...evalCase.thresholds }));
-  const verdicts = [...grouped(all.map((one) => [one.scorer, one]))].map(([scorer, turns]) => {
+  const verdicts = [...groupsOf(all, ({ scorer }) => scorer)].map(([scorer, turns]) => {
     const threshold = thresholds.get(scorer) ?? 1;
     const values = turns.map(({ score }) => score);
     const score = evalCase.isAdk ? mean(values) : Math.min(...values);

@@ -1,4 +1,6 @@
 import type { TurnEvent } from '../../core/event.ts';
+import { totalTokensOf } from '../../turn/usage.ts';
+import { sum } from '../lists.ts';
 
 export interface Spending {
   modelCalls: number;
@@ -12,13 +14,11 @@ export function spendingOn(event: TurnEvent): Spending | undefined {
   if (event.type === 'model-call') return { modelCalls: 1, totalTokens: 0, cost: 0 };
   if (event.type !== 'model-result') return undefined;
   const { usage, cost, error } = event;
-  const { inputTokens = 0, outputTokens = 0, thoughtTokens = 0 } = usage ?? {};
-  const totalTokens = usage?.totalTokens ?? inputTokens + outputTokens + thoughtTokens;
-  return { modelCalls: 0, totalTokens, cost: error && !usage ? 0 : cost };
+  return { modelCalls: 0, totalTokens: totalTokensOf(usage), cost: error && !usage ? 0 : cost };
 }
 
 export function totalOf(parts: readonly Spending[]): Spending {
-  const sumOf = (key: keyof Spending): number => parts.reduce((total, part) => total + (part[key] ?? 0), 0);
+  const sumOf = (key: keyof Spending): number => sum(parts.map((part) => part[key] ?? 0));
   const isPriced = parts.every(({ cost }) => cost !== undefined);
   return {
     modelCalls: sumOf('modelCalls'),

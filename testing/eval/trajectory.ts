@@ -1,6 +1,6 @@
 import { dequal } from 'dequal';
+import { shown } from '../wording.ts';
 import type { ExpectedCall, MadeCall, Score, ToolOrder } from './case.ts';
-import { shown } from './wording.ts';
 
 const ORDERS: Record<ToolOrder, string> = {
   exact: 'exactly these calls',

@@ -24,7 +24,11 @@ export function recordModel(model: Model, file: string | URL, options: RecordOpt
   const tape = tapes.getOrInsertComputed(path, () => new Tape(path));
   // An unset environment variable is no secret.
   tape.hide(secrets.filter(Boolean));
+  return recordedOn(tape, model);
+}
 
+/** `model`, with every call written to `tape`. */
+export function recordedOn(tape: Tape, model: Model): Model {
   return {
     name: model.name,
     provider: model.provider,
@@ -66,9 +70,4 @@ export function recordModel(model: Model, file: string | URL, options: RecordOpt
       return response;
     },
   };
-}
-
-/** Makes the next model that records to this file start it afresh. */
-export function forgetRecording(file: string | URL): void {
-  tapes.delete(pathOf(file));
 }

@@ -1,4 +1,5 @@
 import { costOf } from '../../turn/usage.ts';
+import { sum } from '../lists.ts';
 import type { Agents } from './flow-facts.ts';
 import type { SuggestedLine } from './literals.ts';
 import type { PastCall, PastTurn } from './past-call.ts';
@@ -56,13 +57,12 @@ export type Finder = (
 
 /** Adds up savings. The cost is known only if each one's is. */
 export function total(savings: readonly Saving[]): Saving {
-  const sum = (read: (saving: Saving) => number | undefined): number =>
-    savings.reduce((sum, saving) => sum + (read(saving) ?? 0), 0);
+  const sumOf = (key: 'modelCalls' | 'tokens' | 'cost'): number => sum(savings.map((saving) => saving[key] ?? 0));
   const isPriced = savings.length > 0 && savings.every(({ cost }) => cost !== undefined);
   return {
-    modelCalls: sum(({ modelCalls }) => modelCalls),
-    tokens: Math.round(sum(({ tokens }) => tokens)),
-    ...(isPriced && { cost: sum(({ cost }) => cost) }),
+    modelCalls: sumOf('modelCalls'),
+    tokens: Math.round(sumOf('tokens')),
+    ...(isPriced && { cost: sumOf('cost') }),
     isEstimate: savings.some(({ isEstimate }) => isEstimate),
   };
 }

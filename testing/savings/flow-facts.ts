@@ -1,7 +1,7 @@
 import type { AnyStateMachine } from 'xstate';
 import { definitionsIn } from '../../core/definition.ts';
 import type { AgentOptions } from '../../machines/agent/options.ts';
-import type { FanOutOptions } from '../../machines/fan-out.ts';
+import { isKind } from '../definitions.ts';
 import { literal, type SuggestedLine } from './literals.ts';
 
 /** An agent's options, and whether it runs for the items of a fan-out. */
@@ -12,12 +12,10 @@ export type Agents = ReadonlyMap<string, AgentFacts>;
 
 export function agentsIn(flow: AnyStateMachine | undefined): Agents {
   const all = flow ? definitionsIn(flow) : [];
-  const inFanOuts = all.flatMap(({ kind, options }) =>
-    kind === 'fanOut' ? definitionsIn((options as FanOutOptions).each) : [],
-  );
+  const inFanOuts = all.filter((one) => isKind(one, 'fanOut')).flatMap(({ options }) => definitionsIn(options.each));
   const items = new Set(inFanOuts.map(({ name }) => name));
-  const agents = all.filter(({ kind }) => kind === 'agent' || kind === 'decide');
-  return new Map(agents.map(({ name, options }) => [name, { ...(options as AgentOptions), isItem: items.has(name) }]));
+  const agents = all.filter((one) => isKind(one, 'agent') || isKind(one, 'decide'));
+  return new Map(agents.map(({ name, options }) => [name, { ...options, isItem: items.has(name) }]));
 }
 
 /**

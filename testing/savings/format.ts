@@ -1,5 +1,6 @@
+import { counted, dollars } from '../wording.ts';
 import type { ChangedTurn, Finding, Saving } from './finding.ts';
-import { counted, quoted } from './literals.ts';
+import { quoted } from './literals.ts';
 
 export interface SavingsReport {
   /** What the calls that were read came to. */
@@ -9,12 +10,6 @@ export interface SavingsReport {
 }
 
 const TURNS_SHOWN = 5;
-const DOLLARS = new Intl.NumberFormat('en', {
-  style: 'currency',
-  currency: 'USD',
-  maximumSignificantDigits: 3,
-  minimumFractionDigits: 2,
-});
 
 /** The findings as text for a terminal. It is empty when there are none. */
 export function formatSavings({ spent, findings }: SavingsReport): string {
@@ -47,6 +42,6 @@ function amountOf({ modelCalls, tokens, cost, isEstimate }: Saving): string {
   return [
     ...(modelCalls ? [counted(modelCalls, 'model call')] : []),
     about + counted(tokens, 'token'),
-    cost === undefined ? 'price unknown' : about + DOLLARS.format(cost),
+    cost === undefined ? 'price unknown' : about + dollars(cost),
   ].join(', ');
 }

@@ -8,7 +8,7 @@ import { link, type PastCall, routeIn, routerOf } from './past-call.ts';
 import { estimateTokens, readableText, usageOf } from './tokens.ts';
 import { contentKey, Transcript } from './transcript.ts';
 
-/** What the engine says in the user's role. A recording keeps requests, which do not mark it. */
+/** Messages that the engine writes in the user's role. A recorded request does not say which those are. */
 const ENGINE_TEXT = /^(?:Continue\.$|Go ahead\.$|For context, agent "|That reply was not accepted\. )/;
 const REFUSAL = /^That reply was not accepted\. (.*)\. Try again/s;
 
@@ -85,13 +85,13 @@ export function recordedCalls(source: string, recorded: readonly RecordedCall[],
     byMessages.set(keyOf(contents.length), call);
     // A second refusal takes the place of the first in the request.
     const key = keyOf(contents.length - (problem ? 2 : 0), parts);
-    if (!unfollowed.get(key)?.push(call)) unfollowed.set(key, [call]);
+    unfollowed.getOrInsert(key, []).push(call);
     return call;
   });
 }
 
 /** Whether `now` starts with the end of `before`, but not with all of it. */
 function hasSlid(before: readonly string[], now: readonly string[]): boolean {
-  const from = before.indexOf(now[0] as string, 1);
+  const from = before.findIndex((message, at) => at > 0 && message === now[0]);
   return from > 0 && before.slice(from).every((message, at) => message === now[at]);
 }

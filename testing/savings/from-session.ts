@@ -6,6 +6,7 @@ import { isToolWork, type Message, textOf } from '../../core/message.ts';
 import { placeholdersIn } from '../../core/template.ts';
 import type { TurnRecord } from '../../core/turn-record.ts';
 import type { AgentOptions } from '../../machines/agent/options.ts';
+import { sum } from '../lists.ts';
 import type { Agents } from './flow-facts.ts';
 import { callInference, type KnownCall } from './inferred-calls.ts';
 import { link, type PastCall, type PastRequest, type PastTurn, routeIn } from './past-call.ts';
@@ -37,10 +38,9 @@ export function sessionReader(flow: AnyStateMachine | undefined, agents: Agents)
 
     /** `agent`'s view of the session up to the message `end`, for a call in the turn that starts at `turnStart`. */
     function readerOf(agent: string, turnStart: number, end: number): Reader {
-      const reader = readers.get(agent) ?? { transcript: new Transcript(), read: 0 };
-      readers.set(agent, reader);
-      for (; reader.read < end; reader.read++) {
-        const seen = asSeenBy(agent, history[reader.read] as Message, reader.read < turnStart);
+      const reader = readers.getOrInsertComputed(agent, () => ({ transcript: new Transcript(), read: 0 }));
+      for (const message of history.slice(reader.read, end)) {
+        const seen = asSeenBy(agent, message, reader.read++ < turnStart);
         if (seen) reader.transcript.add(seen);
       }
       return reader;
@@ -48,27 +48,30 @@ export function sessionReader(flow: AnyStateMachine | undefined, agents: Agents)
 
     for (const [index, { start, end, calls: recorded }] of turns.entries()) {
       const messages = history.slice(start, end);
-      const opening = messages[0] as Message;
+      const [opening] = messages;
       const turn: PastTurn = {
         source: id,
         number: index + 1,
-        message: startsTurn(opening) ? userTextOf(opening.parts) : '',
-        hasFiles: opening.parts.some((part) => part.text === undefined),
+        message: opening && startsTurn(opening) ? userTextOf(opening.parts) : '',
+        hasFiles: Boolean(opening?.parts.some((part) => part.text === undefined)),
         userId,
       };
       const records = recorded ?? inferCalls(messages);
       const previous = previousSteps(records, messages);
-      const made = new Map<KnownCall | undefined, PastCall>();
+      const made = new Map<KnownCall, PastCall>();
       for (const record of inOrder(records)) {
         const { agent, message: at } = record;
         const reader = readerOf(agent, start, start + (at ?? 1));
         const call = pastCall(record, turn, reader, at === undefined ? [] : messages.slice(at, at + 2), agents);
         // A turn is replaced because the user wants another answer to the same request.
-        if (opening.replaced) call.request.key = undefined;
+        if (opening?.replaced) call.request.key = undefined;
         made.set(record, call);
         calls.push(call);
       }
-      for (const [record, before] of previous) link(made.get(before), made.get(record) as PastCall);
+      for (const [record, call] of made) {
+        const before = previous.get(record);
+        link(before && made.get(before), call);
+      }
     }
     return calls;
   };
@@ -139,7 +142,7 @@ function pastCall(
     if (input !== undefined) return [model, prefix, input];
     if (!isShown) return undefined;
     if (prefix !== undefined) return [id, model, prefix, sent, record.usage?.inputTokens];
-    // Without a record, it takes the same reply to show that the whole request was the same.
+    // With no record of the request, two calls count as the same only if their replies are the same too.
     return mayRepeat(options) ? [id, record.text ?? contentKey(parts)] : undefined;
   }
 
@@ -169,7 +172,10 @@ function pastCall(
   return call;
 }
 
-/** In a turn of 0.1.0, a reply from `cache()` looks like a call, and a filled-in instruction has left no trace. */
+/**
+ * Whether equal histories show that two requests in turns of 0.1.0 were the same. They do not if the instruction is
+ * filled in, which is not stored, or if the agent has a `cache()`, whose replies look like calls.
+ */
 function mayRepeat(options: AgentOptions | undefined): boolean {
   if (!options) return true;
   const { instruction = '' } = options;
@@ -177,9 +183,12 @@ function mayRepeat(options: AgentOptions | undefined): boolean {
   return isFixed && !entriesOf(options, 'beforeModel').some(isCache);
 }
 
-/** The log does not show what `beforeModel` took out of a request, so large results count as far as its size has room. */
+/**
+ * Scales the large results of a request down to what the provider's count of its tokens leaves room for. `beforeModel`
+ * may have taken them out, and the log does not show that.
+ */
 function borneOut(carries: PastRequest['carries'], counted: number, estimated: number): PastRequest['carries'] {
-  const carried = [...carries.values()].reduce((sum, size) => sum + size, 0);
+  const carried = sum([...carries.values()]);
   const share = Math.min(1, (counted - (estimated - carried)) / carried);
   return new Map(share > 0.2 ? [...carries].map(([tool, size]) => [tool, size * share]) : []);
 }
@@ -189,7 +198,7 @@ function kindOf({ gave, text, reply: digest }: KnownCall, reply: Message | undef
   if (gave === 'error' || gave === 'summary') return 'other';
   if (text !== undefined) return 'choice';
   if (reply) return gave;
-  // The start of a reply that another call went on with has no digest.
+  // A reply that broke off, and that a later call continued, has no digest.
   return digest === undefined ? 'other' : 'unstored';
 }
 

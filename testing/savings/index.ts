@@ -1,18 +1,19 @@
 import type { AnyStateMachine } from 'xstate';
 import { demandOptions, isMachine } from '../../core/definition.ts';
 import { AgentError, demand } from '../../core/error.ts';
+import { isRecord } from '../../core/json.ts';
 import type { Price } from '../../core/model.ts';
 import type { Runner } from '../../runner/runner.ts';
 import { decode } from '../../sessions/format.ts';
 import type { Store, StoredSession } from '../../sessions/store.ts';
 import { turnsOf } from '../../sessions/turn-log.ts';
+import { groupsOf } from '../lists.ts';
 import { pathOf, readCalls } from '../recording/file.ts';
 import { type Finding, savingOf } from './finding.ts';
 import { agentsIn } from './flow-facts.ts';
 import type { SavingsReport } from './format.ts';
 import { recordedCalls } from './from-recording.ts';
 import { type PastSession, sessionReader } from './from-session.ts';
-import { groupsOf } from './groups.ts';
 import { changingPrefix } from './kinds/changing-prefix.ts';
 import { fixedAnswer } from './kinds/fixed-answer.ts';
 import { oneWayRouter } from './kinds/one-way-router.ts';
@@ -52,6 +53,8 @@ export async function findSavings(
 ): Promise<SavingsReport> {
   demandOptions(options, ['flow', 'price'], 'findSavings');
   const sources = [from].flat();
+  if (!sources.every(isSource))
+    throw new AgentError('invalid_input', 'findSavings reads a runner, a store, a session or the file of a recording.');
   const { flow = sources.find(isRunner)?.flow, price } = options;
   demand(flow === undefined || isMachine(flow), 'The `flow` of findSavings must be an agent, a workflow or a machine.');
   demand(
@@ -84,23 +87,27 @@ function bySaving({ saving: a }: Finding, { saving: b }: Finding): number {
   return (b.cost ?? -1) - (a.cost ?? -1) || b.tokens - a.tokens;
 }
 
+function isSource(source: unknown): boolean {
+  if (typeof source === 'string' || source instanceof URL) return true;
+  return (
+    isRecord(source) && (Array.isArray(source.turns) || typeof (source.listSessions ?? source.list) === 'function')
+  );
+}
+
 function isRunner(source: SavingsSource): source is SessionRunner {
-  return typeof (source as SessionRunner)?.listSessions === 'function';
+  return typeof source === 'object' && 'listSessions' in source;
 }
 
 /** The sessions of a source, the oldest first, since of two equal requests only the later could have been saved. */
 async function* sessionsIn(source: SessionRunner | Store | PastSession): AsyncGenerator<PastSession> {
-  if (Array.isArray((source as PastSession)?.turns)) return yield source as PastSession;
-  const store = source as Store;
-  if (!isRunner(source) && typeof store?.list !== 'function')
-    throw new AgentError('invalid_input', 'findSavings reads a runner, a store, a session or the file of a recording.');
+  if (!('listSessions' in source || 'list' in source)) return yield source;
   const heads: { id: string; updatedAt: number }[] = [];
   for (let pages = 0; heads.length === pages * PAGE; pages++) {
     const query = { limit: PAGE, after: heads.at(-1)?.id };
-    heads.push(...(isRunner(source) ? (await source.listSessions(query)).sessions : await store.list(query)));
+    heads.push(...(isRunner(source) ? (await source.listSessions(query)).sessions : await source.list(query)));
   }
   for (const { id } of heads.sort((a, b) => a.updatedAt - b.updatedAt)) {
-    const session = isRunner(source) ? await source.getSession(id) : sessionOf(await store.read(id));
+    const session = isRunner(source) ? await source.getSession(id) : sessionOf(await source.read(id));
     if (session) yield session;
   }
 }

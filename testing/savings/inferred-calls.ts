@@ -2,7 +2,7 @@ import type { AnyStateMachine } from 'xstate';
 import { definitionsIn } from '../../core/definition.ts';
 import { isToolWork, type Message } from '../../core/message.ts';
 import type { CallRecord } from '../../core/turn-record.ts';
-import type { RouterOptions } from '../../machines/router.ts';
+import { isKind } from '../definitions.ts';
 import type { Agents } from './flow-facts.ts';
 
 /** The record of a call, or the little of one that can be inferred: its agent, and its message or choice. */
@@ -13,14 +13,13 @@ export function callInference(
   flow: AnyStateMachine | undefined,
   agents: Agents,
 ): (turn: readonly Message[]) => KnownCall[] {
-  const routers = (flow ? definitionsIn(flow) : []).flatMap(({ kind, name, options }) => {
-    const { model, routes } = options as RouterOptions;
-    if (kind !== 'router' || !model) return [];
-    const members = Object.entries(routes).map(([route, machine]) => ({
+  const routers = (flow ? definitionsIn(flow) : []).flatMap((router) => {
+    if (!isKind(router, 'router') || !router.options.model) return [];
+    const members = Object.entries(router.options.routes).map(([route, machine]) => ({
       route,
       names: definitionsIn(machine).map((definition) => definition.name),
     }));
-    return { agent: `${name}_chooser`, members };
+    return { agent: `${router.name}_chooser`, members };
   });
   return (turn) => {
     const authors = new Set(turn.map(({ author }) => author));

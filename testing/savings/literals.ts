@@ -42,8 +42,3 @@ export function quoted(text: string): string {
   const start = [...text.slice(0, 2 * LONGEST_QUOTE)].slice(0, LONGEST_QUOTE).join('');
   return `"${escaped(start, /["\\]/g)}${start.length < text.length ? '…' : ''}"`;
 }
-
-/** Such as `1 call` or `1,200 calls`. */
-export function counted(count: number, noun: string): string {
-  return `${Math.round(count).toLocaleString('en')} ${noun}${count === 1 ? '' : 's'}`;
-}

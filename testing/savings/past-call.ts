@@ -2,6 +2,7 @@ import { isRecord } from '../../core/json.ts';
 import { jsonIn } from '../../core/json-text.ts';
 import type { FunctionCall, FunctionResponse } from '../../core/message.ts';
 import type { Price, TokenUsage } from '../../core/model.ts';
+import type { Group } from '../lists.ts';
 
 /** A turn of a stored session or of a recording. */
 export interface PastTurn {
@@ -72,9 +73,9 @@ export function link(previous: PastCall | undefined, call: PastCall): void {
 }
 
 /** `first` and the calls after it in its run. */
-export function callsFrom(first: PastCall | undefined): PastCall[] {
-  const calls = [];
-  for (let call = first; call; call = call.next) calls.push(call);
+export function callsFrom(first: PastCall): Group<PastCall> {
+  const calls: Group<PastCall> = [first];
+  for (let call = first.next; call; call = call.next) calls.push(call);
   return calls;
 }
 

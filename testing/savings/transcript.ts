@@ -7,7 +7,7 @@ import { estimateTokens, readableText } from './tokens.ts';
 
 /** A tool's result counts as large from this many tokens. */
 const LARGE_RESULT = 1000;
-/** A window of more messages is told apart by the whole conversation, which keeps the work linear. */
+/** A request of more messages than this takes the id of the whole conversation, so that no request costs more to identify. */
 const LONGEST_WINDOW = 64;
 /** Quotes are looked for in this many characters of a message. */
 const LONGEST_SEARCH = 100_000;
@@ -19,7 +19,7 @@ const CODE = /\w+(?:[.-]\w+)*/g;
 function phrasesOf(whole: string): string[] {
   const text = whole.slice(0, LONGEST_SEARCH);
   const codes = (text.match(CODE) ?? []).filter((word) => word.length > 2 && /\d/.test(word));
-  return [...codes, ...Array.from(text.matchAll(PHRASE), (match) => (match[1] ?? match[2]) as string)];
+  return [...codes, ...text.matchAll(PHRASE).flatMap((match) => match.slice(1).filter(Boolean))];
 }
 
 /** Parts as text that is equal when their content is. Call ids differ from run to run. */
@@ -93,7 +93,7 @@ export class Transcript {
     };
   }
 
-  /** The tools whose large results of earlier turns hold something of `reply` that nothing else so far does. */
+  /** The tools that `reply` quotes: it has a phrase that has so far stood only in their large results of earlier turns. */
   quotedIn(reply: string): string[] {
     const turnStart = this.turnStarts.at(-1) ?? 0;
     if (!this.#at(turnStart).large.size) return [];

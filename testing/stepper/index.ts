@@ -5,7 +5,7 @@ import type { UserMessage } from '../../core/message.ts';
 import type { Answer } from '../../core/outcome.ts';
 import type { StateOf } from '../../machines/types.ts';
 import type { ResultOf } from '../../runner/run.ts';
-import { runs } from '../runs.ts';
+import { noteRun } from '../runs.ts';
 import { errorOf, isFailure, type ModelReply, responseTo } from '../scripted-reply.ts';
 import { copyOf, type Trail } from '../trail.ts';
 import type { AskedAction, CodeDoings } from './code-results.ts';
@@ -67,7 +67,7 @@ export class Stepper<M extends AnyStateMachine = AnyStateMachine> {
   readonly #description: string;
   readonly #start: () => LiveSession;
   readonly #inputs: readonly StepperInput[];
-  /** The first continuation takes it over. Any other plays the inputs again. */
+  /** The first stepper that is made from this one takes over its session. Any other starts a new one and repeats the inputs. */
   #live: LiveSession | undefined;
 
   constructor(
@@ -89,8 +89,7 @@ export class Stepper<M extends AnyStateMachine = AnyStateMachine> {
     this.trail = copyOf(trail);
     for (const [agent, { modelCalls }] of [...turns].flatMap(({ progress }) => Object.entries(progress.usage.byAgent)))
       this.modelCalls[agent] = (this.modelCalls[agent] ?? 0) + modelCalls;
-    for (const outcome of [this.result, this.error])
-      if (outcome) runs.set(outcome, { flow: root.getSnapshot().machine, trail: this.trail });
+    noteRun({ flow: root.getSnapshot().machine, trail: this.trail, result: this.result, error: this.error });
     this.#description = session.describe();
     this.#start = start;
     this.#inputs = inputs;

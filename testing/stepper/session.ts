@@ -12,11 +12,10 @@ import type { Deps } from '../../core/task.ts';
 import { describePath } from '../../inspect/trace.ts';
 import { rootOf } from '../../runner/root.ts';
 import { deliver, limitsOf } from '../../runner/settings.ts';
-import type { Stop } from '../../runner/turn-host.ts';
 import { beginTurn } from '../../turn/start.ts';
 import { Turn } from '../../turn/turn.ts';
 import { type LiveActor, live } from '../../xstate/actors.ts';
-import { labelOf, leavesOf } from '../trail.ts';
+import { labelOf, leavesOf } from '../state-names.ts';
 import { describeEffect, type OpenEffect, pick, type WantedEffect } from './effects.ts';
 import { Simulation } from './simulation.ts';
 
@@ -58,7 +57,7 @@ export class SteppedSession {
   get result(): Result | undefined {
     const { turn, stop, pending, isPaused } = this.simulation;
     if (!turn || (stop ? stop.type !== 'ended' : !isPaused)) return undefined;
-    const result = deliver(turn, stop ?? ({ type: 'paused', checkpoint: { pending } } as Stop), undefined);
+    const result = deliver(turn, stop ?? { type: 'paused', checkpoint: { pending } }, undefined);
     return { ...result, usage: thawed(result.usage) };
   }
 

@@ -20,7 +20,7 @@ import { type LiveActor, live, parentOf } from '../../xstate/actors.ts';
 import { makeInert, reportActions } from '../../xstate/stand-ins.ts';
 import { timersOf } from '../../xstate/timers.ts';
 import { copyOf, follow, type Trail } from '../trail.ts';
-import { type AskedAction, acted, toolOf } from './code-results.ts';
+import { type AskedAction, codeResultOf, toolOf } from './code-results.ts';
 import type { AskedEffect, OpenEffect } from './effects.ts';
 import { answerableEffect, eventEffect } from './waits.ts';
 
@@ -110,6 +110,7 @@ export class Simulation {
   /** Lets every effect that has been started go on until it needs something. */
   drain(): void {
     for (let go = this.#ready.shift(); go; go = this.#ready.shift()) go();
+    // A job that has asked for nothing and waits for no one is held up by a real promise.
     const adrift = this.#jobs.find((job) => !job.waiting && !this.#working.has(job));
     if (!adrift) return;
     const problem = `A schema of "${adrift.agent}" is asynchronous, so it cannot be stepped`;
@@ -207,16 +208,18 @@ export class Simulation {
       // The task refuses such a call before it reaches the tool's own code.
       if (parsed.problem || !isOffered(tool, given, job.deps)) return task.run(input, job);
     }
-    const details = kind === 'model' ? { request: given } : kind === 'tool' ? { args } : {};
+    const by = { agent: job.agent, name };
+    const effect: AskedEffect =
+      kind === 'model' ? { kind, ...by, request: given } : kind === 'tool' ? { kind, ...by, args } : { kind, ...by };
     const listeners: Handlers[] = [];
     const end = (how: 0 | 1, value: unknown): void => {
       this.#asked.delete(asked);
       for (const handlers of listeners) handlers[how](value);
     };
     const asked: RunningEffect = {
-      effect: { kind, agent: job.agent, name, ...details } as AskedEffect,
+      effect,
       method: kind === 'model' ? 'reply' : 'resolve',
-      resolve: (value, doings = {}) => end(0, kind === 'model' ? value : acted(task, given, job, value, doings)),
+      resolve: (value, doings = {}) => end(0, kind === 'model' ? value : codeResultOf(task, given, job, value, doings)),
       reject: (error) => end(1, error),
       isOver: () => job.ended,
       due: { at: this.#now + task.timeoutMs, fire: () => end(1, timedOut(task)) },

@@ -28,7 +28,7 @@ const FOLLOWED: ReadonlySet<string> = new Set([
   ...['call', 'editedArguments', 'isStarted', 'settled'],
   ...['rounds', 'sheds', 'concludedBy', 'repeats', 'unfinished'],
   ...['error', 'code', 'retryable', 'retryAfterMs', 'streamed', 'suspectsHistory'],
-  // It stays empty. A cache is a callback, and any callback is tried with every reply.
+  // Exploring never sets this key. A cache is a callback, so each reply that it could give is tried as a callback's.
   'cached',
 ]);
 
@@ -93,7 +93,7 @@ export function builtInReplacements(exploration: BuiltInExploration, controls: M
       const { reply } = args.context;
       if (!rewrite) return endWith(args, ending);
       const isChecked = reply && !reply.calls.length && (outputSchema || definition.kind === 'decide');
-      return isChecked ? { reply: { ...reply, problem: controls.pick([undefined, 'Invalid']) } } : {};
+      return isChecked ? { reply: { ...reply, problem: controls.maybe() ? 'Invalid' : undefined } } : {};
     });
   }
 

@@ -59,7 +59,7 @@ const OWN_MODEL_MISHAPS: ActorEnd[] = [
     isMishap: true,
   },
 ];
-/** Those that need nothing around them come first, since the first of equal paths is printed. */
+/** The scopes that need no sequence or loop around them come first, since the first of equal paths is printed. */
 const ENDINGS: readonly Scope[] = [...new Set<Scope>(['agent', 'run', ...SCOPES])];
 
 /** Whether `effectBehaviour` reads the input of this actor. */

@@ -14,7 +14,7 @@ export interface Exploration {
   definition: Definition | undefined;
   /** For a tool call, its agent. Otherwise the same as `definition`. */
   owner: Definition | undefined;
-  /** What the user has promised of it. */
+  /** The user has listed it in `pure`, or in `noSpawn`. */
   isPure: boolean;
   spawnsNothing: boolean;
   /** The tools and steps of `finishesAfter`. */
@@ -54,14 +54,15 @@ export function optionsOf(definition: Definition | undefined): Partial<BuilderOp
 
 /** What the replaced guards and actions of a chart can ask for during one macrostep. */
 export interface MacrostepControls {
-  /** The macrostep is made once for each of the options. */
-  pick<T>(options: readonly [T, ...T[]]): T;
-  /** The answer of a guard that may go either way. It is asked afresh each time, since the real one may change its mind. */
+  /** An open choice. The macrostep is made once with each answer. */
+  maybe(): boolean;
+  /** The answer of a guard that may go either way. It is asked afresh each time, since the real one may answer differently. */
   either(guard: string): boolean;
   /** Whether the event is the end of a tool whose `sets` has made this state key truthy. */
   isTruthy(key: string): boolean;
   /** As `either`, for a case that a printed path mentions only when it is so. */
   rarely(what: string): boolean;
+  /** Notes that the macrostep uses up one of an allowance. */
   count(tally: Tally): void;
   invoke(invocation: RequestedActor): void;
   stopAll(): void;

@@ -84,6 +84,7 @@ export function exploreFlow(flow: AnyStateMachine, properties: Properties, budge
   return { root, flaws, assumptions, gaveUp, callSites, isIncomplete: spins || gaveUp.size > 0, solved: new Map() };
 }
 
+/** Marks the exits that a machine can reach without spending any of the turn's limits. */
 function markFreeExits({ start }: MachineGraph): void {
   const free = new Set([start]);
   for (const { edges, exit } of free) {
@@ -92,7 +93,7 @@ function markFreeExits({ start }: MachineGraph): void {
   }
 }
 
-/** It may write and output anything. */
+/** The graph of a machine that could not be explored. It may write and output anything. */
 function unexplored(machine: AnyStateMachine): MachineGraph {
   const exits = [{ failed: true }, { output: UNKNOWN }].map((exit) => graphNode({ exit }));
   const facts = [WRITES_ANY];

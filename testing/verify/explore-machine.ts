@@ -2,7 +2,7 @@ import type { AnyMachineSnapshot } from 'xstate';
 import { definitionOf, nameOf, statesOf } from '../../core/definition.ts';
 import { parseNow } from '../../core/schema.ts';
 import type { StateShape } from '../../core/state-access.ts';
-import { labelOf } from '../trail.ts';
+import { labelOf } from '../state-names.ts';
 import { scopeEndedBy } from './actors.ts';
 import { COUNTERS, followedPart, withoutLeftovers } from './built-in-charts.ts';
 import { type Exploration, GiveUp, optionsOf } from './exploration.ts';
@@ -27,7 +27,10 @@ class TooManyValues extends GiveUp {}
 const FEW_VALUES = 8;
 const MOST_VALUES = 1000;
 
-/** Every node of one machine, its start first. Counting beyond the budget of model calls cannot change the worst case. */
+/**
+ * Every node of one machine, its start first. A counter is followed only as far as the budget of model calls, since a
+ * higher count cannot change the worst case. If that gives too many nodes, it is followed for a few values only.
+ */
 export function exploreMachine(exploration: Exploration, budget: number): [GraphNode, ...GraphNode[]] {
   try {
     return nodesOf(exploration, Math.min(Math.max(budget, FEW_VALUES), MOST_VALUES) + 1);
@@ -58,9 +61,8 @@ function nodesOf(exploration: Exploration, maxValues: number): [GraphNode, ...Gr
   function widened(context: Record<string, unknown>): object {
     const wide = { ...context };
     for (const key of definition ? COUNTERS : Object.keys(context)) {
-      const seen = values.get(key) ?? new Set();
+      const seen = values.getOrInsertComputed(key, () => new Set());
       const value = identityOf(context[key]);
-      values.set(key, seen);
       if (seen.size <= maxValues) seen.add(value);
       if (seen.has(value)) continue;
       wide[key] = UNKNOWN;
@@ -72,7 +74,8 @@ function nodesOf(exploration: Exploration, maxValues: number): [GraphNode, ...Gr
   function edgeOf(from: GraphNode, step: Macrostep, memory: PathMemory, cause?: Happening): GraphEdge {
     const { snapshot, entered, tally } = step;
     const running = [...step.running.values()];
-    // An actor that fails or is stopped may have come as far as a tool's success. The wait for a job has not.
+    // A tool may have succeeded inside an actor that then fails or is stopped. That is not so when a tool call stops
+    // waiting for its job, because the job succeeds only by ending that wait.
     const isCutShort = (actor: StartedActor): boolean | undefined =>
       cause && actor.outcomes.includes(cause)
         ? cause.via?.exit.exit?.failed
@@ -182,11 +185,9 @@ const defaults = new WeakMap<StateShape, PathFact[]>();
 /** The keys that typed state fills in when a machine starts. */
 function defaultsOf(shape: StateShape | undefined): PathFact[] {
   if (!shape) return [];
-  const facts =
-    defaults.get(shape) ??
+  return defaults.getOrInsertComputed(shape, () =>
     Object.entries(shape).flatMap(([key, schema]): PathFact[] =>
       parseNow(schema, undefined, `state key "${key}"`).value === undefined ? [] : [`write ${key}`],
-    );
-  defaults.set(shape, facts);
-  return facts;
+    ),
+  );
 }

@@ -3,7 +3,7 @@ import { definitionOf, isMachine, nameOf, statesOf } from '../../core/definition
 import { listed } from '../../core/error.ts';
 import { invokedBy, transitionsOf } from '../../inspect/anatomy.ts';
 import { activeStates } from '../../xstate/snapshots.ts';
-import { labelOf, leavesOf } from '../trail.ts';
+import { labelOf, leavesOf } from '../state-names.ts';
 import { EXPECT } from './expectations.ts';
 import { type Exploration, optionsOf } from './exploration.ts';
 import {

@@ -97,7 +97,7 @@ export interface StartedActor {
   callSite?: ModelCallSite;
   /** What starting it does. */
   facts: PathFact[];
-  /** A write that only it sees. */
+  /** A write that only this actor sees, such as a fan-out's item. */
   local?: PathFact;
   outcomes: Happening[];
 }

@@ -83,7 +83,7 @@ export function handWrittenReplacements(exploration: Exploration, controls: Macr
 
 /** Changes that are partly unknown may have overwritten any key. */
 function withChanges(context: object, changes: unknown): ChartArgs['context'] {
-  if (fieldOf(changes, '...') !== UNKNOWN) return Object.assign({}, changes) as ChartArgs['context'];
+  if (fieldOf(changes, '...') !== UNKNOWN) return isRecord(changes) ? { ...changes } : {};
   const forgotten = Object.fromEntries(Object.keys(context).map((key) => [key, UNKNOWN]));
   return Object.assign(forgotten, OTHER_KEYS, changes === UNKNOWN ? {} : changes);
 }

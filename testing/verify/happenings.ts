@@ -1,6 +1,6 @@
-import type { AnyMachineSnapshot, AnyStateNode } from 'xstate';
+import type { AnyMachineSnapshot } from 'xstate';
 import { nameOf } from '../../core/definition.ts';
-import { leavesOf } from '../trail.ts';
+import { activeStates } from '../../xstate/snapshots.ts';
 import { type Exploration, optionsOf } from './exploration.ts';
 import type { Happening, StartedActor } from './graph.ts';
 import { ANY_EVENT } from './hand-written.ts';
@@ -19,15 +19,13 @@ export function happeningsAt(
   const { branches } = optionsOf(definition);
   const ends = running.flatMap((actor, index) => {
     // The order in which branches finish changes nothing, unless one of them cuts the others short.
-    const waits = branches && index > 0;
-    const outcomes = !waits
-      ? actor.outcomes
-      : running.length === branches.length
-        ? actor.outcomes.filter(cutsShort)
-        : [];
+    // So they finish from first to last, and a later one goes early only to do that, while all are still running.
+    const isItsTurn = !branches || index === 0;
+    if (!isItsTurn && running.length < branches.length) return [];
+    const outcomes = isItsTurn ? actor.outcomes : actor.outcomes.filter(cutsShort);
     return outcomes.map((outcome): NextHappening => [outcome, actor]);
   });
-  const active = leavesOf(snapshot).flatMap(withAncestors);
+  const active = activeStates(snapshot);
   const types = new Set<string>(active.flatMap((state) => [...state.transitions.keys()]));
   if (definition) {
     const signal = (type: string): NextHappening => [{ event: { type }, label: type }];
@@ -49,10 +47,6 @@ export function happeningsAt(
       return [{ event, label: `${type} is sent`, code: callOf('send', { type }) }];
     }),
   ];
-}
-
-function withAncestors(state: AnyStateNode): AnyStateNode[] {
-  return state.parent ? [state, ...withAncestors(state.parent)] : [state];
 }
 
 function cutsShort({ event, ended }: Happening): boolean {

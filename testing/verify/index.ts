@@ -47,7 +47,7 @@ export async function verify(
   };
 }
 
-/** Such a flow is refused before it starts, so its path is empty. */
+/** An ending for a loop or sequence that is not there. Such a flow is refused before it starts, so the path is empty. */
 function scopesWithNothingToEnd(flow: AnyStateMachine): Counterexample[] {
   try {
     rootOf(flow);

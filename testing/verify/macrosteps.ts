@@ -1,6 +1,6 @@
 import type { AnyEventObject, AnyMachineSnapshot, AnyStateNode } from 'xstate';
 import { type DryRun, type DryRunListener, dryRun, type RequestedActor } from '../../xstate/dry-run.ts';
-import { labelOf } from '../trail.ts';
+import { labelOf } from '../state-names.ts';
 import { startedActor } from './actors.ts';
 import { builtInReplacements } from './built-in-charts.ts';
 import { dependsOnInput } from './built-in-effects.ts';
@@ -32,8 +32,8 @@ export class Macrosteps implements MacrostepControls, DryRunListener {
   readonly #exploration: Exploration;
   readonly #dryRun: DryRun;
   readonly #actors = new Map<string, StartedActor>();
-  /** The choices of the current attempt. Those that it has not come to yet are left from the attempt before. */
-  readonly #choices: { index: number; count: number }[] = [];
+  /** The answers that the current attempt gets at its open choices, in order. A choice beyond them is answered `false`. */
+  readonly #choices: boolean[] = [];
   #attempt = attemptAt([]);
   #truthyKeys: readonly string[] = [];
 
@@ -73,28 +73,29 @@ export class Macrosteps implements MacrostepControls, DryRunListener {
         if (error !== SPINS) throw error;
         steps.push({ ...step, started: [], entered: [...new Set(step.entered)] });
       }
-      this.#choices.length = this.#choices.findLastIndex(({ index, count }) => index + 1 < count) + 1;
-      const last = this.#choices.at(-1);
-      if (!last) return steps;
-      last.index++;
+      // The next attempt takes the other way at the last choice that has one left.
+      const last = this.#choices.lastIndexOf(false);
+      this.#choices.length = Math.max(last, 0);
+      if (last < 0) return steps;
+      this.#choices.push(true);
     }
     throw new GiveUp(`one of its transitions can go more than ${MAX_WAYS} ways`);
   }
 
-  pick<T>(options: readonly [T, ...T[]]): T {
-    const choice = this.#choices[this.#attempt.choices] ?? { index: 0, count: options.length };
-    this.#choices[this.#attempt.choices++] = choice;
-    return options[choice.index] as T;
+  maybe(): boolean {
+    const at = this.#attempt.choices++;
+    this.#choices[at] ??= false;
+    return this.#choices[at];
   }
 
   either(guard: string): boolean {
-    const holds = this.pick([false, true]);
+    const holds = this.maybe();
     this.#attempt.step.assumed.push({ guard, holds });
     return holds;
   }
 
   rarely(guard: string): boolean {
-    const holds = this.pick([false, true]);
+    const holds = this.maybe();
     if (holds) this.#attempt.step.assumed.push({ guard, holds });
     return holds;
   }
@@ -123,9 +124,7 @@ export class Macrosteps implements MacrostepControls, DryRunListener {
   invoke(invocation: RequestedActor): void {
     const { id, src, input } = invocation;
     const key = JSON.stringify([id, src, (!this.#exploration.definition || dependsOnInput(src)) && input()]);
-    const actor = this.#actors.get(key) ?? startedActor(invocation, key, this.#exploration);
-    this.#actors.set(key, actor);
-    this.#run(actor);
+    this.#run(this.#actors.getOrInsertComputed(key, () => startedActor(invocation, key, this.#exploration)));
   }
 
   startTimer(id: string): void {

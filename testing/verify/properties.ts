@@ -3,7 +3,7 @@ import { definitionOf, definitionsIn, demandOptions, machinesIn, nameOf } from '
 import { demand, demandCount, listed } from '../../core/error.ts';
 import { isRecord } from '../../core/json.ts';
 import { toolsOf } from '../../inspect/anatomy.ts';
-import { labelsIn } from '../trail.ts';
+import { labelsIn } from '../state-names.ts';
 import { EXPECT } from './expectations.ts';
 import type { MachineGraph } from './graph.ts';
 import type { Counterexample } from './report.ts';

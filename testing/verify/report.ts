@@ -1,4 +1,5 @@
 import type { State } from '../../core/state.ts';
+import { counted, dollars } from '../wording.ts';
 import type { Flaw } from './flaws.ts';
 import { MAX_MOVES, type PathMove } from './shortest-path.ts';
 import { sourceOf } from './test-source.ts';
@@ -83,13 +84,12 @@ export function violationOf({ expectation, unset, ...violation }: Counterexample
 /** A report as plain text for a terminal. */
 export function formatReport(report: Report): string {
   const { ok, maxModelCalls, boundBy, violations, assumptions, gaveUp } = report;
-  const count = (amount: number, noun: string): string => `${amount} ${noun}${amount === 1 ? '' : 's'}`;
-  const verdict = ok ? 'OK' : violations.length ? count(violations.length, 'violation') : 'Not verified';
+  const verdict = ok ? 'OK' : violations.length ? counted(violations.length, 'violation') : 'Not verified';
   const bound = boundBy === 'budget' ? ', and only limits.modelCalls keeps it to that' : '';
   const list = (title: string, items: string[]): string[] =>
     items.length ? ['', title, ...items.map((item) => `  - ${item}`)] : [];
   const lines = [
-    `${verdict}. A turn makes at most ${count(maxModelCalls, 'model call')}${bound}.`,
+    `${verdict}. A turn makes at most ${counted(maxModelCalls, 'model call')}${bound}.`,
     ...callTable(report),
     ...violations.flatMap(({ property, message, path, test }) => [
       '',
@@ -108,7 +108,6 @@ function callTable(report: Report): string[] {
   const { byAgent, expectedModelCalls, maxWithoutRetries, maxModelCalls } = report;
   const agents = Object.entries(byAgent).sort(([, a], [, b]) => b.max - a.max);
   if (!agents.length) return [];
-  const dollars = new Intl.NumberFormat('en-US', { style: 'currency', currency: 'USD', maximumSignificantDigits: 3 });
   const costs = [report.expectedCost, report.maxCostWithoutRetries, report.maxCost].filter(
     (cost) => cost !== undefined,
   );
@@ -116,7 +115,7 @@ function callTable(report: Report): string[] {
     ['expected', 'without retries', 'at most'],
     ...agents.map(([name, { expected, withoutRetries, max }]) => [expected, withoutRetries, max, `calls by ${name}`]),
     ...(agents.length > 1 ? [[expectedModelCalls, maxWithoutRetries, maxModelCalls, 'calls in a turn']] : []),
-    ...(costs.length ? [[...costs.map(dollars.format), 'cost of a turn']] : []),
+    ...(costs.length ? [[...costs.map(dollars), 'cost of a turn']] : []),
   ];
   const widths = [10, 15, 9];
   return ['', ...rows.map((row) => row.map((cell, at) => String(cell).padStart(widths[at] ?? 0)).join('  '))];

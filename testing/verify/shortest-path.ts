@@ -14,7 +14,7 @@ export interface PathMove {
   code?: string;
 }
 
-/** Joined without copying: a loop's path can be far longer than the graphs that it runs through. */
+/** A path as a tree of shorter ones, which are not copied, since a loop's path can be far longer than its graph. */
 interface JoinedPath {
   length: number;
   parts: (JoinedPath | [MachineGraph, GraphEdge])[];
@@ -30,10 +30,10 @@ interface ShortestPaths {
 export const MAX_MOVES = 5000;
 
 const EMPTY: JoinedPath = { length: 0, parts: [] };
-/** Each input counts 1. A path that needs no particular data runs as it is printed, so it wins over a shorter one. */
+/** The length of a guard that has to hold, where an input has length 1. A path with no such guard runs as it is printed. */
 const ASSUMPTION = 1000;
 
-/** For machines in which none of a search's facts happens, and which every search therefore crosses alike. */
+/** The paths through machines in which none of a search's facts happens. They are the same for every such search. */
 const crossings = new WeakMap<MachineGraph, ShortestPaths>();
 
 /**
@@ -45,9 +45,7 @@ export function shortestPath(root: MachineGraph, goal: PathFact, without: PathFa
 
   function reachOf(graph: MachineGraph): ShortestPaths {
     const known = [goal, ...without].some((fact) => graph.facts.has(fact)) ? reaches : crossings;
-    const reach = known.get(graph) ?? search(graph);
-    known.set(graph, reach);
-    return reach;
+    return known.getOrInsertComputed(graph, search);
   }
 
   function search(graph: MachineGraph): ShortestPaths {

@@ -14,7 +14,7 @@ const KEEPERS = [
   ['continuations', 'isUnfinished'],
 ] as const;
 
-/** The last round needs no allowance, because the graph knows when it has come. */
+/** How often each count can go up. The last round is left out, because it leads to nodes of its own. */
 export function allowancesOf(definition: Definition | undefined): MachineGraph['allowances'] {
   const { maxRounds = MAX_ROUNDS } = optionsOf(definition);
   return { rounds: maxRounds - 1, sheds: MAX_SHEDS, continuations: MAX_CONTINUATIONS };

@@ -1,7 +1,8 @@
 import { placeholdersIn } from '../../../core/template.ts';
+import { largestFirst } from '../../lists.ts';
+import { counted } from '../../wording.ts';
 import { type Finder, type Finding, type Saving, total } from '../finding.ts';
-import { largestFirst } from '../groups.ts';
-import { counted, literal, property, quoted, templateLiteral } from '../literals.ts';
+import { literal, property, quoted, templateLiteral } from '../literals.ts';
 import type { PastCall } from '../past-call.ts';
 import { estimateTokens } from '../tokens.ts';
 

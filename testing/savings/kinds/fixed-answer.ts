@@ -1,13 +1,14 @@
 import { plainMessage } from '../../../callbacks/canned.ts';
+import { groupsOf, largestFirst } from '../../lists.ts';
 import { SECRET } from '../../recording/secrets.ts';
+import { counted } from '../../wording.ts';
 import { changedTurn, type Finder, savingOf } from '../finding.ts';
 import { fixedReplyLines } from '../flow-facts.ts';
-import { groupsOf, largestFirst } from '../groups.ts';
-import { counted, literal, quoted } from '../literals.ts';
-import { answerOf, callsFrom, type PastCall } from '../past-call.ts';
+import { literal, quoted } from '../literals.ts';
+import { answerOf, callsFrom } from '../past-call.ts';
 
 const LEAST = { runs: 3, share: 0.8 };
-/** A longer message is no line of code. `cache()` is suggested for it instead. */
+/** A longer message does not fit in a suggested line. The finding of repeated requests suggests `cache()` for it. */
 const LONGEST_MESSAGE = 200;
 
 /** A message that the model nearly always answers in the same words, with no tool. */
@@ -19,13 +20,14 @@ export const fixedAnswer: Finder = (calls, { agent, agents }) => {
   );
   const users = new Set(calls.map(({ turn }) => turn.userId));
   return [...groupsOf(firsts, ({ turn }) => plainMessage(turn.message) || undefined).values()].flatMap((group) => {
-    const [[, alike] = ['', []]] = largestFirst(group, ({ gave, text, turn }) =>
+    const [[, alike] = []] = largestFirst(group, ({ gave, text, turn }) =>
       gave === 'answer' && !turn.hasFiles ? plainMessage(text) : undefined,
     );
+    if (!alike) return [];
     const turns = new Set(alike.map(({ turn }) => turn));
     if (turns.size < LEAST.runs || alike.length < LEAST.share * group.length) return [];
     const [[reply] = ['']] = largestFirst(alike, ({ text }) => text);
-    const { message } = (alike[0] as PastCall).turn;
+    const { message } = alike[0].turn;
     // What only one user was told may be about that user, and must not become everyone's answer.
     const isPersonal = users.size > 1 && new Set(alike.map(({ turn }) => turn.userId)).size === 1;
     if (!reply || isPersonal || (message + reply).includes(SECRET)) return [];
@@ -44,7 +46,7 @@ export const fixedAnswer: Finder = (calls, { agent, agents }) => {
       saving: savingOf(runs.flat()),
       changedTurns: runs
         .filter((run) => answerOf(run) !== reply)
-        .map((run) => changedTurn((run[0] as PastCall).turn, answerOf(run), reply)),
+        .map((run) => changedTurn(run[0].turn, answerOf(run), reply)),
     };
   });
 };

@@ -1,7 +1,8 @@
 import { TRANSFER_TOOL } from '../../../tools/transfer.ts';
+import { largestFirst } from '../../lists.ts';
+import { counted } from '../../wording.ts';
 import { changedTurn, type Finder, savingOf } from '../finding.ts';
-import { largestFirst } from '../groups.ts';
-import { counted, literal, quoted } from '../literals.ts';
+import { literal, quoted } from '../literals.ts';
 import { answerOf, callsFrom, type PastCall, routerOf } from '../past-call.ts';
 
 const LEAST = { runs: 5, share: 0.9, messages: 2 };
@@ -48,7 +49,7 @@ export const oneWayRouter: Finder = (calls, { agent, all }) => {
       saving: savingOf(calls),
       changedTurns: runs
         .filter((run) => destinationOf(run) !== destination)
-        .map((run) => changedTurn((run[0] as PastCall).turn, destinationOf(run) ?? answerOf(run), destination)),
+        .map((run) => changedTurn(run[0].turn, destinationOf(run) ?? answerOf(run), destination)),
     },
   ];
 };

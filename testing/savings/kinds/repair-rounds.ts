@@ -1,6 +1,7 @@
+import { groupsOf, largestFirst } from '../../lists.ts';
+import { counted } from '../../wording.ts';
 import { type Finder, savingOf } from '../finding.ts';
-import { groupsOf, largestFirst } from '../groups.ts';
-import { counted, literal, quoted, type SuggestedLine } from '../literals.ts';
+import { literal, quoted, type SuggestedLine } from '../literals.ts';
 import type { PastCall } from '../past-call.ts';
 
 const LEAST = { repairs: 2, share: 0.1 };
@@ -9,7 +10,8 @@ const LONGEST_PROBLEM = 300;
 
 /** A reply that went back to the model. */
 interface Mistake {
-  call: PastCall;
+  /** The call that was made to put it right. */
+  repair: PastCall;
   /** `output`, `unknown tool`, or `tool` and its name. */
   subject: string;
   tool?: string;
@@ -18,12 +20,14 @@ interface Mistake {
 
 /** A batch in which some call was right needs the next model call anyway, so it is no mistake here. */
 function mistakeIn(call: PastCall): Mistake | undefined {
-  if (call.gave === 'invalid') return { call, subject: 'output', problem: call.problem };
+  const repair = call.next;
+  if (!repair) return undefined;
+  if (call.gave === 'invalid') return { repair, subject: 'output', problem: call.problem };
   const mistakes = call.responses.map(({ name: tool, response: { error } }): Mistake | undefined => {
     if (typeof error !== 'string') return undefined;
-    if (error.startsWith('There is no tool "')) return { call, subject: 'unknown tool', problem: tool };
+    if (error.startsWith('There is no tool "')) return { repair, subject: 'unknown tool', problem: tool };
     const problem = INVALID_ARGUMENTS.exec(error)?.[1];
-    return problem === undefined ? undefined : { call, subject: `tool ${tool}`, tool, problem };
+    return problem === undefined ? undefined : { repair, subject: `tool ${tool}`, tool, problem };
   });
   return mistakes.every(Boolean) ? mistakes[0] : undefined;
 }
@@ -47,11 +51,11 @@ function adviceFor(agent: string, { subject, tool }: Mistake, problem?: string):
 
 /** Calls that were made only to put right the reply before them. */
 export const repairRounds: Finder = (calls, { agent }) => {
-  const mistakes = calls.flatMap((call) => (call.next && mistakeIn(call)) ?? []);
+  const mistakes = calls.flatMap((call) => mistakeIn(call) ?? []);
   const byTool = groupsOf(calls, (call) => call.calls[0]?.name);
   const runs = calls.filter((call) => !call.previous).length;
   return [...groupsOf(mistakes, ({ subject }) => subject).values()].flatMap((group) => {
-    const first = group[0] as Mistake;
+    const [first] = group;
     const chances = first.tool ? (byTool.get(first.tool)?.length ?? 0) : runs;
     if (group.length < Math.max(LEAST.repairs, LEAST.share * chances)) return [];
     const [[problem, alike] = [undefined, []]] = largestFirst(group, (mistake) => mistake.problem);
@@ -65,7 +69,7 @@ export const repairRounds: Finder = (calls, { agent }) => {
         'The saving holds as far as the model heeds the line.',
       ],
       lines: [line],
-      saving: savingOf(group.map(({ call }) => call.next as PastCall)),
+      saving: savingOf(group.map(({ repair }) => repair)),
       changedTurns: [],
     };
   });

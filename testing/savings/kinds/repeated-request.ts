@@ -1,6 +1,7 @@
+import { largestFirst } from '../../lists.ts';
+import { counted } from '../../wording.ts';
 import { changedTurn, type Finder, savingOf } from '../finding.ts';
-import { largestFirst } from '../groups.ts';
-import { counted, literal, quoted } from '../literals.ts';
+import { literal, quoted } from '../literals.ts';
 import { type PastCall, routerOf } from '../past-call.ts';
 
 /** Fewer repeats than this share of an agent's calls are chance. */
@@ -14,7 +15,7 @@ function replyOf({ gave, text, calls }: PastCall): string {
 /** A request that was made before, word for word. */
 export const repeatedRequest: Finder = (calls, { agent }) => {
   const groups = largestFirst(calls, ({ gave, request }) => (gave === 'invalid' ? undefined : request.key));
-  const repeats = groups.flatMap(([, [first, ...later]]) => later.map((call) => ({ call, first: first as PastCall })));
+  const repeats = groups.flatMap(([, [first, ...later]]) => later.map((call) => ({ call, first })));
   const [commonest = []] = groups.map(([, group]) => group);
   if (!commonest[1] || repeats.length < LEAST_SHARE * calls.length) return [];
   const router = routerOf(agent);

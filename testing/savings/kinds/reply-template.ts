@@ -60,7 +60,7 @@ export function fixedTextOf(template: ReplyTemplate, between = ''): string {
 /** The reply that a template gives for a call. Nothing if the call lacks one of its values. */
 export function fill(template: ReplyTemplate, use: CallValues): string | undefined {
   const read = (from: unknown, key: string): unknown =>
-    isRecord(from) || Array.isArray(from) ? (from as Record<string, unknown>)[key] : undefined;
+    Array.isArray(from) ? from[Number(key)] : isRecord(from) ? from[key] : undefined;
   const values = template.map((piece) => (typeof piece === 'string' ? piece : piece.reduce(read, use)));
   return values.some((value) => value === undefined || value === null) ? undefined : values.map(String).join('');
 }

@@ -1,6 +1,7 @@
+import { groupsOf } from '../../lists.ts';
+import { counted } from '../../wording.ts';
 import { changedTurn, type Finder, type Saving, total } from '../finding.ts';
-import { groupsOf } from '../groups.ts';
-import { counted, literal, quoted } from '../literals.ts';
+import { literal, quoted } from '../literals.ts';
 import { answerOf, callsFrom, type PastCall } from '../past-call.ts';
 
 const LEAST_CALLS = 3;

@@ -1,16 +1,17 @@
 import { plainMessage } from '../../../callbacks/canned.ts';
 import { asText } from '../../../core/message.ts';
+import { groupsOf, largestFirst } from '../../lists.ts';
 import { SECRET } from '../../recording/secrets.ts';
+import { counted } from '../../wording.ts';
 import { changedTurn, type Finder, savingOf } from '../finding.ts';
 import { fixedReplyLines } from '../flow-facts.ts';
-import { groupsOf, largestFirst } from '../groups.ts';
-import { counted, literal, quoted, type SuggestedLine, templateLiteral } from '../literals.ts';
+import { literal, quoted, type SuggestedLine, templateLiteral } from '../literals.ts';
 import { answerOf, callsFrom, type PastCall } from '../past-call.ts';
 import { estimateTokens } from '../tokens.ts';
 import { type CallInContext, LONGEST_REPLY, paraphraseTest, wordsOf } from './paraphrase.ts';
 import { codeOf, fill, fixedTextOf, type ReplyTemplate, slotsOf, templateOf } from './reply-template.ts';
 
-/** So many replies, to so many different requests, have to restate, and they have to be `share` of all. */
+/** A finding needs `uses` replies that restate a result, for `inputs` different requests, and they must be `share` of all. */
 const LEAST = { uses: 3, inputs: 2, share: 0.8 };
 /** The most tokens of fixed text in a template. */
 const LONGEST_TEMPLATE = 30;
@@ -133,23 +134,26 @@ function remediesFor({ tool, agent, runsAgain }: Subject, uses: readonly Use[]):
 function bestRemedy(subject: Subject, uses: readonly Use[]) {
   const paraphrased = new Map(
     uses.flatMap((use) => {
-      const isParaphrase = use.reply ? paraphraseTest(use) : undefined;
-      return isParaphrase?.(use.reply as string) ? [[use, isParaphrase]] : [];
+      if (!use.reply) return [];
+      const isParaphrase = paraphraseTest(use);
+      return isParaphrase(use.reply) ? [[use, isParaphrase]] : [];
     }),
   );
   const tried = remediesFor(subject, uses).flatMap((remedy) => {
     const ended = uses.filter((use) => remedy.reply(use) !== undefined);
     const exact = ended.filter((use) => remedy.reply(use) === use.reply);
-    const restated = ended.filter((use) => {
-      const reply = remedy.reply(use) as string;
+    const restated = uses.filter((use) => {
+      const reply = remedy.reply(use);
+      if (reply === undefined) return false;
       const isResult = reply === asText(use.result);
       if (reply === use.reply || (isResult && isResultItself(use))) return true;
       return isResult ? paraphrased.has(use) : paraphrased.get(use)?.(reply);
     });
-    // A reply that is the result, word for word, needs no second sighting.
+    // One reply that is the result, word for word, is evidence enough.
     const isPlain = restated.some((use) => isResultItself(use) && remedy.reply(use) === asText(use.result));
-    if (!(isPlain || isEnough(restated)) || restated.length < LEAST.share * ended.length) return [];
-    return { remedy, ended, restated, matches: isPlain || isEnough(exact) ? exact.length : 0 };
+    const [example] = restated;
+    if (!example || !(isPlain || isEnough(restated)) || restated.length < LEAST.share * ended.length) return [];
+    return { remedy, ended, restated, example, matches: isPlain || isEnough(exact) ? exact.length : 0 };
   });
   return tried.sort((a, b) => b.matches - a.matches)[0];
 }
@@ -164,8 +168,7 @@ export const restatedResult: Finder = (calls, { agent, agents, all }) => {
   return [...groupsOf(uses, ({ tool }) => tool)].flatMap(([tool, group]) => {
     const best = bestRemedy({ tool, agent, runsAgain }, group);
     if (!best) return [];
-    const { remedy, ended, restated } = best;
-    const example = restated[0] as Use;
+    const { remedy, ended, restated, example } = best;
     const isShared = [...all].some(
       ([other, own]) => other !== agent && own.some((call) => call.calls.some(({ name }) => name === tool)),
     );

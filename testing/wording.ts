@@ -1,3 +1,5 @@
+// How reports write values, amounts and counts.
+
 const MAX_SHOWN = 600;
 
 /** A value as one line of JSON, cut short if it is long. */
@@ -21,8 +23,10 @@ export function decimal(value: number): string {
   return String(Math.floor(value * 100 + 1e-9) / 100);
 }
 
+/** Such as `1 call` or `1,200 calls`. */
 export function counted(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? '' : 's'}`;
+  const whole = Math.round(count);
+  return `${whole.toLocaleString('en')} ${noun}${whole === 1 ? '' : 's'}`;
 }
 
 export function indented(text: string): string {
