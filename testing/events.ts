@@ -13,7 +13,7 @@ import { type Definition, definitionOf, isMachine } from '../core/definition.ts'
 import { AgentError, demand, listed, messageOf } from '../core/error.ts';
 import type { SchemaOf } from '../core/machine-types.ts';
 import { asText } from '../core/message.ts';
-import type { Ending, Outcome } from '../core/outcome.ts';
+import { type Ending, type Outcome, widerScope } from '../core/outcome.ts';
 import { partsOf, type Reply, type ReplyInput } from '../core/reply.ts';
 import type { Schema } from '../core/schema.ts';
 import type { State, Write } from '../core/state.ts';
@@ -206,7 +206,7 @@ function callResult({ name, args }: BatchCall, definition: Definition, outcome: 
     value: outcome.value,
     writes: writesOf(outcome.state),
     sets: setsOf(tool, definition),
-    ending: endingOf({ ends: tool.ends, ...outcome }, by),
+    ending: endingOf({ ...outcome, ends: outcome.ends ? widerScope(tool.ends, outcome.ends) : tool.ends }, by),
   };
 }
 

@@ -72,6 +72,15 @@ describe('eventsOf an agent', () => {
     ).toBe('Seen');
   });
 
+  test('lets a tool widen the scope that it declares, but not narrow it', () => {
+    const endsOf = (declared, ends) =>
+      play(says('booker', { tools: [counted('book', undefined, { ends: declared })] }), [
+        ['reply', calls('book')],
+        ['toolResults', { book: { ends } }],
+      ]).output.ends;
+    expect([endsOf('run', 'agent'), endsOf('run', undefined), endsOf('agent', 'run')]).toEqual(['run', 'run', 'run']);
+  });
+
   test('retries, and fails when the attempts are spent', () => {
     const busy = ['reply', { error: 'Busy', retryable: true }];
     const { path, error } = play(says('a', { retry: { attempts: 2 } }), [busy, ['timer'], busy]);

@@ -266,6 +266,20 @@ describe.each(SOURCES)('in %s', (source) => {
       ).toEqual([]);
     });
 
+    test('is not suggested for an agent that is only named like a chooser', async () => {
+      const { findings } = await play(
+        {
+          flow: (model) => agent({ name: 'gift_chooser', model, subAgents: [agent({ name: 'toys', model })] }),
+          reply: ({ agent }) => (agent === 'toys' ? 'A kite.' : call('transfer_to_agent', { agentName: 'toys' })),
+          chats: ['A', 'B', 'C', 'A', 'B', 'C'],
+        },
+        source,
+      );
+      const own = findings.filter(({ agent }) => agent === 'gift_chooser');
+      expect(own.map(({ kind }) => kind).sort()).toEqual(['one-way-router', 'repeated-request']);
+      for (const { lines } of own) expect(lines[0].where).toMatch(/^to the agent 'gift_chooser'/);
+    });
+
     test('is found in an agent that only transfers', async () => {
       const scenario = {
         flow: (model, added) =>

@@ -102,3 +102,13 @@ test("keeps a rule's name as text in a printed test", async () => {
 test('refuses what is not a flow', async () => {
   await expect(verify(undefined)).rejects.toMatchObject({ code: 'invalid_definition' });
 });
+
+test('a large cost is written to the cent, and not rounded down', async () => {
+  const report = {
+    ...(await verify(plain('a'))),
+    expectedCost: 0.01234,
+    maxCostWithoutRetries: 12.34,
+    maxCost: 1234.56,
+  };
+  expect(formatReport(report)).toMatch(/\$0\.0123 +\$12\.34 +\$1,234\.56/);
+});

@@ -4,7 +4,7 @@ import { type Content, textOf } from '../../core/message.ts';
 import type { RecordedCall } from '../recording/file.ts';
 import { SECRET } from '../recording/secrets.ts';
 import type { Agents } from './flow-facts.ts';
-import { link, type PastCall, routeIn, routerOf } from './past-call.ts';
+import { link, type PastCall, routeIn, routerNamedIn } from './past-call.ts';
 import { estimateTokens, readableText, usageOf } from './tokens.ts';
 import { contentKey, Transcript } from './transcript.ts';
 
@@ -56,7 +56,7 @@ export function recordedCalls(source: string, recorded: readonly RecordedCall[],
     const prefix = digest(JSON.stringify([model, instruction, settings]));
     const prefixTokens = estimateTokens(instruction + (settings.tools?.length ? JSON.stringify(settings.tools) : ''));
     const calls = parts.flatMap((part) => part.functionCall ?? []);
-    const route = routerOf(agent) && routeIn(textOf(parts));
+    const route = routerNamedIn(agent) && routeIn(textOf(parts));
     const call: PastCall = {
       agent,
       turn,

@@ -85,9 +85,15 @@ export function answerOf(calls: readonly PastCall[]): string {
   return last?.gave === 'answer' ? last.text : '';
 }
 
-/** The name of the router that `agent` chooses for, if it is a router's chooser. */
-export function routerOf(agent: string): string | undefined {
+/** The name of the router that `agent` would choose for, if it is named as a router's chooser is. */
+export function routerNamedIn(agent: string): string | undefined {
   return /^(.+)_chooser$/.exec(agent)?.[1];
+}
+
+/** The name of the router that made these calls of one agent. A user's agent may have a chooser's name, but chooses no route. */
+export function routerOf(calls: readonly PastCall[]): string | undefined {
+  const choice = calls.find(({ gave }) => gave === 'choice');
+  return choice && routerNamedIn(choice.agent);
 }
 
 /** The route that the reply of a router's chooser names. */

@@ -21,7 +21,7 @@ export const oneWayRouter: Finder = (calls, { agent, all }) => {
   const [[destination, alike] = ['', []]] = largestFirst(runs, destinationOf);
   const messages = new Set(alike.map(([first]) => first?.turn.message));
   if (alike.length < Math.max(LEAST.runs, LEAST.share * runs.length) || messages.size < LEAST.messages) return [];
-  const router = routerOf(agent);
+  const router = routerOf(calls);
   // An agent that hands the conversation back would be sent it again at once.
   if (!router && all.get(destination)?.some((call) => call.calls.some(({ name }) => name === TRANSFER_TOOL))) return [];
   const transfer = `{ name: ${literal(TRANSFER_TOOL)}, args: { agentName: ${literal(destination)} } }`;

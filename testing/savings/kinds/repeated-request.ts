@@ -18,7 +18,7 @@ export const repeatedRequest: Finder = (calls, { agent }) => {
   const repeats = groups.flatMap(([, [first, ...later]]) => later.map((call) => ({ call, first })));
   const [commonest = []] = groups.map(([, group]) => group);
   if (!commonest[1] || repeats.length < LEAST_SHARE * calls.length) return [];
-  const router = routerOf(agent);
+  const router = routerOf(calls);
   return [
     {
       kind: 'repeated-request',
