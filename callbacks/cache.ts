@@ -1,5 +1,6 @@
 import QuickLRU from 'quick-lru';
-import { demandCount } from '../core/error.ts';
+import { demandOptions } from '../core/definition.ts';
+import { demand, demandCount } from '../core/error.ts';
 import type { Part } from '../core/message.ts';
 import type { ModelRequest } from '../core/model.ts';
 
@@ -12,15 +13,16 @@ export interface CacheStore {
 /** Either the bounds of the in-memory store (default 1,000 replies for an hour), or a store with bounds of its own. */
 export type CacheOptions = { maxEntries?: number; ttlMs?: number } | { store: CacheStore };
 
-/** The agent uses it only once all of its other checks have passed. */
+/** A reply from a cache. The agent uses it only once all of its other checks have passed. */
 export interface CachedReply {
   parts: readonly Part[];
   isCached: true;
 }
 
 /**
- * The caches that a callback has asked about its request, by that request and by its `contents`, which a copy shares.
- * This is how an agent learns of a cache that is wrapped in another function, and so gives it the reply.
+ * A callback may call a cache itself, and the agent then has to give that cache the model's reply. So the agent puts a
+ * list here before it runs the callback, and each cache that is asked adds itself. The list is kept under the request,
+ * and under its `contents` too, because the callback may pass on a copy of the request.
  */
 export const askedCaches: WeakMap<object, Cache[]> = new WeakMap();
 
@@ -35,7 +37,16 @@ export interface Cache {
  * (instruction, history, tools and config), so a reply is reused only for someone who sent all that it was made from.
  */
 export function cache(options: CacheOptions = {}): Cache {
+  demandOptions(
+    options,
+    'store' in options ? ['store'] : ['maxEntries', 'ttlMs'],
+    'store' in options ? 'cache({ store })' : 'cache()',
+  );
   const store = 'store' in options ? options.store : memoryCache(options);
+  demand(
+    typeof store?.get === 'function' && typeof store.set === 'function',
+    'The `store` of a cache needs `get` and `set`, as a Map has.',
+  );
   async function lookUp({ request, model }: Parameters<Cache>[0]): Promise<CachedReply | undefined> {
     (askedCaches.get(request) ?? askedCaches.get(request.contents))?.push(cached);
     const saved = await store.get(await keyOf(request, model));
@@ -62,8 +73,7 @@ function memoryCache({ maxEntries = 1000, ttlMs = 3_600_000 }): CacheStore {
 async function keyOf(request: ModelRequest, model: string): Promise<string> {
   const contents = request.contents.map(({ role, parts }) => [role, parts.map(withoutIds)]);
   const bytes = new TextEncoder().encode(JSON.stringify([model, { ...request, contents }]));
-  const digest = new Uint8Array(await crypto.subtle.digest('SHA-256', bytes));
-  return Array.from(digest, (byte) => byte.toString(16).padStart(2, '0')).join('');
+  return new Uint8Array(await crypto.subtle.digest('SHA-256', bytes)).toHex();
 }
 
 /** Call ids differ from run to run and say nothing. */

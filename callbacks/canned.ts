@@ -19,15 +19,18 @@ export function canned<S = State>(
   reaction: Reaction<S> & Required<Pick<Reaction<S>, 'reply'>>,
 ): Rule<S> {
   demand(pattern && reaction?.reply !== undefined, 'canned needs a pattern and a `reply`.');
+  demand(
+    typeof pattern === 'string' || pattern instanceof RegExp,
+    'canned takes one string or regular expression. For several messages, use /^(hi|hello)$/i.',
+  );
   const matches = typeof pattern === 'string' ? equalTo(pattern) : matching(pattern);
   return rule({ name: `canned ${pattern}`, ...reaction, when: ({ message }) => matches(message) });
 }
 
-/** A message without the differences that `canned` ignores. */
+/** A message without the differences that `canned` ignores. One that is only punctuation, such as "?", keeps it. */
 export function plainMessage(text: string): string {
-  return folded(text)
-    .replace(/(?<![\s.!?。])[\s.!?。]+$/, '')
-    .trim();
+  const plain = folded(text).trim();
+  return plain.replace(/(?<![\s.!?。])[\s.!?。]+$/, '') || plain;
 }
 
 function equalTo(known: string): (message: string) => boolean {

@@ -1,5 +1,5 @@
 import { demand } from '../core/error.ts';
-import type { Content } from '../core/message.ts';
+import { type Content, isAnswer } from '../core/message.ts';
 import type { ModelRequest } from '../core/model.ts';
 
 const NOTE = Object.freeze({ note: 'Left out. Call the tool again if you need it.' });
@@ -14,7 +14,8 @@ export function forgetResults(...tools: string[]): (context: { request: ModelReq
     "forgetResults takes the names of tools, as in forgetResults('search').",
   );
   function forgotten(content: Content): Content {
-    if (!content.parts.some(({ functionResponse }) => tools.includes(functionResponse?.name as string))) return content;
+    if (!content.parts.some(({ functionResponse }) => functionResponse && tools.includes(functionResponse.name)))
+      return content;
     const parts = content.parts.map((part) => {
       const { id, name = '' } = part.functionResponse ?? {};
       return tools.includes(name) ? { ...part, functionResponse: { id, name, response: NOTE } } : part;
@@ -22,9 +23,7 @@ export function forgetResults(...tools: string[]): (context: { request: ModelReq
     return { ...content, parts };
   }
   function forget({ request }: { request: ModelRequest }): undefined {
-    const answered = request.contents.findLastIndex(
-      ({ role, parts }) => role === 'model' && !parts.some((part) => part.functionCall),
-    );
+    const answered = request.contents.findLastIndex(isAnswer);
     request.contents = request.contents.map((content, at) => (at < answered ? forgotten(content) : content));
   }
   // Its state is named after it, and bundlers rename functions.

@@ -2,9 +2,11 @@ import { type AnyStateMachine, createMachine } from 'xstate';
 import { actorsOf, definitionOf, isMachine, machinesIn } from '../core/definition.ts';
 
 /**
- * The guards of the guardrails and redactions in a machine's `hooks` that would act on a text which no chart is going to
- * check. The guards in the chart decide, so one that `provide` has replaced is replaced here too. One that throws
- * objects, and one that never reads the field `text` of the context has nothing against it.
+ * Checks a text that does not pass through the chart, such as the answer to an `ask`. It tries the guardrails and
+ * redactions in a machine's `hooks` on the context `given`, and names the guards of those that would act on it.
+ *
+ * It runs the chart's own guards, so one that `provide` has replaced is replaced here too. A guard objects if it holds
+ * or throws, but only if it has read the text, which is the field of the context that `text` names.
  */
 export function objectingRules(
   machine: AnyStateMachine,
@@ -33,7 +35,10 @@ export function objectingRules(
   );
 }
 
-/** The machines of a flow, each with whether it is reached only as a tool, where `message` is not the user's. */
+/**
+ * The machines of a flow, each with what to add to the context in which its rules are tried. One that runs only as a
+ * tool gets an empty request, because its rules read a model's request as `message`, and never the user's text.
+ */
 export function machinesByRequest(flow: AnyStateMachine): Map<AnyStateMachine, { delegated?: string }> {
   const direct = new Set([flow]);
   for (const machine of direct) {

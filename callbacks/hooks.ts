@@ -87,7 +87,7 @@ export type Callback<H extends Hook, S = State, T extends TypedTool = TypedTool>
   context: CallbackContext<S> & HookTypes<T>[H]['gets'],
 ) => Optional<HookTypes[H]['returns']> | Promise<Optional<HookTypes[H]['returns']>>;
 
-/** `Rules` collects the names of the rules, and never refuses one. */
+/** One entry of a hook's list. `Rules` is inferred from the names of the rules, and `string & {}` lets any name in. */
 type HookEntry<H extends Hook, S, Rules extends string, T extends TypedTool> =
   | (Rule<S, string, CallInRule<H, T>> & { types?: { name: Rules | (string & {}) } })
   | Callback<H, S, T>

@@ -1,5 +1,4 @@
 import { type AST, parseRegExpLiteral, visitRegExpAST } from '@eslint-community/regexpp';
-import { escaped } from './patterns.ts';
 
 export interface PartialPattern {
   /**
@@ -62,7 +61,7 @@ function sourceOf(element: AST.Element, partial?: Numbering): string {
     case 'CapturingGroup':
       return `(?:${anyOf(element, partial)})`;
     case 'Character':
-      return step(escaped(String.fromCodePoint(element.value)));
+      return step(RegExp.escape(String.fromCodePoint(element.value)));
     case 'Assertion': {
       if (!('alternatives' in element)) return step(element.raw);
       const look = `(?${element.kind === 'lookbehind' ? '<' : ''}${element.negate ? '!' : '='}${anyOf(element)})`;

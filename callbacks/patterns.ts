@@ -8,7 +8,7 @@ export function normalisedPattern(pattern: RegExp): RegExp {
     const text = characters.map(({ value }) => String.fromCodePoint(value)).join('');
     const [first, last] = [characters[0], characters.at(-1)];
     if (first && last && normalised(text) !== text)
-      edits.push({ start: first.start, end: last.end, source: `(?:${escaped(normalised(text))})` });
+      edits.push({ start: first.start, end: last.end, source: `(?:${RegExp.escape(normalised(text))})` });
   };
   const literal = parseRegExpLiteral(pattern);
   visitRegExpAST(literal, {
@@ -25,7 +25,7 @@ export function normalisedPattern(pattern: RegExp): RegExp {
       for (const element of elements) {
         const forms = formsOf(element);
         if (forms || normalised(element.raw) !== element.raw)
-          edits.push({ start: element.start, end: element.start, source: escaped(forms) });
+          edits.push({ start: element.start, end: element.start, source: RegExp.escape(forms) });
       }
     },
   });
@@ -47,9 +47,4 @@ function formsOf(member: AST.CharacterClassElement): string {
   // A wide range, such as `\u0080-\uffff`, holds the full-width letters by chance, and does not mean the ASCII ones.
   if (!formOf(min) || !formOf(max)) return '';
   return Array.from({ length: max - min + 1 }, (_, offset) => formOf(min + offset)).join('');
-}
-
-/** The source of a pattern that matches exactly `text`, under any flags. */
-export function escaped(text: string): string {
-  return text.replace(/./gs, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
 }

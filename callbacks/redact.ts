@@ -1,9 +1,9 @@
+import { demandOptions } from '../core/definition.ts';
 import { demand } from '../core/error.ts';
 import { everywhere, replaceIn } from '../core/json-text.ts';
 import type { State } from '../core/state.ts';
 import { matchFilter } from './match-filter.ts';
 import { type PartialPattern, partialPattern } from './partial-pattern.ts';
-import { escaped } from './patterns.ts';
 import { type Rule, rule } from './rule.ts';
 import { inSeries, type TextFilter } from './text-filter.ts';
 
@@ -20,8 +20,10 @@ export function redact<S = State, Name extends string = 'redact'>(
 ): Rule<S, NoInfer<Name>>;
 export function redact<S = State>(
   patterns: string | RegExp | readonly (string | RegExp)[],
-  { replacement = '[redacted]', name = 'redact' }: RedactOptions = {},
+  options: RedactOptions = {},
 ): Rule<S> {
+  demandOptions(options, ['replacement', 'name'], 'redact()');
+  const { replacement = '[redacted]', name = 'redact' } = options;
   const all = [patterns].flat().map((pattern) => {
     demand(
       pattern instanceof RegExp || (typeof pattern === 'string' && pattern),
@@ -35,7 +37,7 @@ export function redact<S = State>(
   let partials: PartialPattern[] | undefined;
   const filter = (): TextFilter | undefined => {
     partials ??= all.flatMap(
-      (one) => partialPattern(typeof one === 'string' ? new RegExp(escaped(one), 'g') : one) ?? [],
+      (one) => partialPattern(typeof one === 'string' ? new RegExp(RegExp.escape(one), 'g') : one) ?? [],
     );
     return partials.length === all.length ? inSeries(partials.map((one) => matchFilter(one, replacement))) : undefined;
   };

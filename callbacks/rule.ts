@@ -48,7 +48,7 @@ export interface RuleOptions<S = State, Name extends string = string, Call = Any
 /** A named guard and what follows when it holds: an ending, or a rewritten reply. */
 export interface Rule<S = State, Name extends string = string, Call = AnyToolCall> extends RuleOptions<S, Name, Call> {
   readonly kind: 'rule';
-  /** Never set. Types infer the name from here, since the functions beside a rule have a `name` too. */
+  /** Never set. A builder infers the rule's name from this and not from `name`, which a function in the list has too. */
   readonly types?: { name: Name };
   ends: Scope;
   /** Changes the reply and carries on, instead of ending. */
@@ -94,10 +94,9 @@ export function finishWhen<S = State, Key extends StateKey<S> = StateKey<S>, Nam
   key: Key,
   reaction?: Reaction<S, Name>,
 ): Rule<S, NoInfer<Name>>;
-export function finishWhen<S = State>(key: StateKey<NoInfer<S>>, reaction: Reaction<S> = {}): Rule<S> {
+export function finishWhen(key: string, reaction: Reaction = {}): Rule {
   demand(typeof key === 'string' && key, 'finishWhen needs a state key. For a condition, use rule({ when }).');
-  const when = ({ state, written }: Facts<S>): boolean =>
-    written.includes(key) && Boolean(valueAt(state as State, key));
+  const when = ({ state, written }: Facts): boolean => written.includes(key) && Boolean(valueAt(state, key));
   // The key is on the function, so that a copy of the rule with another `when` does not claim to read it.
   return rule({ name: `finishWhen ${key}`, ...reaction, when: Object.assign(when, { key }) });
 }

@@ -41,12 +41,8 @@ export class WordList {
       let node = this.#root;
       const plain = folded(word).trim();
       this.longest = Math.max(this.longest, plain.length);
-      for (const unit of plain.split('')) {
-        const code = unit.charCodeAt(0);
-        const next = node.next.get(code) ?? { next: new Map(), endsWord: false };
-        node.next.set(code, next);
-        node = next;
-      }
+      for (const unit of plain.split(''))
+        node = node.next.getOrInsertComputed(unit.charCodeAt(0), () => ({ next: new Map(), endsWord: false }));
       node.endsWord = true;
     }
   }

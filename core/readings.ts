@@ -3,10 +3,12 @@ import { isRecord } from './json.ts';
 import { MAX } from './limits.ts';
 import { looseJson } from './loose-json.ts';
 import type { JsonSchema } from './model.ts';
+import { schemaAt } from './schema.ts';
 
-// What a value can mean under a JSON Schema. Only the shape is looked at; the real schema checks the rest afterwards.
+// A reading of a value is what a model can have meant by it, given a JSON Schema: `"5"` reads as 5 where a number is
+// wanted. Only the shape is looked at here, and the real schema checks the rest afterwards.
 
-/** A tree of the places in a value that may be changed. Everything below a wrong place may be. */
+/** A tree of the places in a value that the schema refused. Only those places, and what is below them, may be changed. */
 export interface Suspects {
   isWrong?: boolean;
   below: Map<string, Suspects>;
@@ -42,7 +44,7 @@ export function onlyReading(value: unknown, schema: JsonSchema, suspects: Suspec
 
 class Reader {
   readonly #root: JsonSchema;
-  /** Each branch of a union reads the same children, which would take exponential time in a recursive schema. */
+  /** Readings by branch and value. Each branch of a union reads the same children, which would take exponential time. */
   readonly #known = new Map<Form, Map<unknown, unknown>>();
   readonly #knownItems = new Map<Form, Map<unknown, unknown>>();
   #depth = 0;
@@ -58,7 +60,7 @@ class Reader {
     // A level of a value may pass a reference and a union on the way to its type.
     if (++this.#depth > MAX.valueDepth * 4) throw new RangeError('The value is nested too deep.');
     const branches = form.anyOf ?? form.oneOf;
-    let reading = form.$ref ? this.read(value, this.#target(form.$ref), suspects, isItem) : value;
+    let reading = form.$ref ? this.read(value, schemaAt(this.#root, form.$ref), suspects, isItem) : value;
     for (const part of form.allOf ?? []) if (!failed(reading)) reading = this.read(reading, part, suspects, isItem);
     if (branches && !failed(reading)) reading = this.#inUnion(reading, branches, suspects, isItem);
     if (!failed(reading)) reading = this.#asType(reading, form, suspects, isItem);
@@ -66,24 +68,17 @@ class Reader {
     return failed(reading) ? reading : asChoice(reading, 'const' in form ? [form.const] : form.enum);
   }
 
-  #target(reference: string): Form | undefined {
-    const steps = reference.split('/').map((step) => step.replaceAll('~1', '/').replaceAll('~0', '~'));
-    const step = (node: Record<string, Form> | undefined, key: string) => node?.[key] as typeof node;
-    return steps.shift() === '#' ? steps.reduce(step, this.#root as Record<string, Form>) : undefined;
-  }
-
   #inUnion(value: unknown, branches: Form[], suspects: Suspects, isItem: boolean): unknown {
-    // With only `null` beside it, there is no doubt about the branch that the schema's complaints came from.
+    // The schema's complaints do not say which branch they are about, unless the only other branch is `null`.
     const within = branches.filter(({ type }) => type !== 'null').length > 1 ? ANYWHERE : suspects;
     return single(
       value,
       branches.map((branch) => {
         if (typeof value !== 'object' || within !== ANYWHERE) return this.read(value, branch, within, isItem);
         const memo = isItem ? this.#knownItems : this.#known;
-        const known = memo.get(branch) ?? new Map();
-        memo.set(branch, known);
-        if (!known.has(value)) known.set(value, this.read(value, branch, within, isItem));
-        return known.get(value);
+        return memo
+          .getOrInsertComputed(branch, () => new Map())
+          .getOrInsertComputed(value, () => this.read(value, branch, within, isItem));
       }),
     );
   }
@@ -118,7 +113,7 @@ class Reader {
   }
 
   #shapesOf(form: Form | undefined): Form[] {
-    if (form?.$ref) return this.#shapesOf(this.#target(form.$ref));
+    if (form?.$ref) return this.#shapesOf(schemaAt(this.#root, form.$ref));
     return (form?.anyOf ?? form?.oneOf)?.flatMap((branch) => this.#shapesOf(branch)) ?? (form ? [form] : []);
   }
 

@@ -36,8 +36,7 @@ const RULES = { what: 'The repaired value', code: 'limit_exceeded', maxSize: MAX
 
 function repair(schema: Schema, value: unknown, issues: readonly StandardSchemaV1.Issue[]): unknown {
   try {
-    const form = forms.get(schema) ?? jsonSchemaOf(schema, 'The schema');
-    forms.set(schema, form);
+    const form = forms.getOrInsertComputed(schema, () => jsonSchemaOf(schema, 'The schema'));
     const reading = onlyReading(value, form, suspectsOf(issues));
     return reading === value ? undefined : frozenJson(reading, RULES);
   } catch {
@@ -56,9 +55,7 @@ function suspectsOf(issues: readonly StandardSchemaV1.Issue[]): Suspects {
     let node = root;
     for (const step of path) {
       const key = String(typeof step === 'object' ? step.key : step);
-      const child = node.below.get(key) ?? { below: new Map() };
-      node.below.set(key, child);
-      node = child;
+      node = node.below.getOrInsertComputed(key, () => ({ below: new Map() }));
     }
     node.isWrong = true;
   }

@@ -1,6 +1,6 @@
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
 import { AgentError, demand, messageOf } from './error.ts';
-import { frozenJson } from './json.ts';
+import { frozenJson, isRecord } from './json.ts';
 import type { JsonSchema } from './model.ts';
 
 /** A zod schema, seen through the standard interfaces that zod implements. */
@@ -53,4 +53,13 @@ export function jsonSchemaOf(schema: Schema, what: string): JsonSchema {
       cause,
     });
   }
+}
+
+/** The schema that a `$ref` such as `#/$defs/Node` names. Nothing if it points outside `root`, or at no schema. */
+export function schemaAt(root: JsonSchema, reference: unknown): JsonSchema | undefined {
+  const [start, ...steps] = String(reference).split('/');
+  if (start !== '#') return undefined;
+  const keys = steps.map((step) => step.replaceAll('~1', '/').replaceAll('~0', '~'));
+  const found = keys.reduce<unknown>((node, key) => Object(node)[key], root);
+  return isRecord(found) ? found : undefined;
 }

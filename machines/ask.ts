@@ -3,7 +3,7 @@ import { awaitInput } from '../actors/await-input.ts';
 import { dataReply } from '../actors/run-step.ts';
 import { demandScope } from '../callbacks/rule.ts';
 import { AgentError, demand } from '../core/error.ts';
-import { frozenJson } from '../core/json.ts';
+import { frozenJson, isRecord } from '../core/json.ts';
 import type { Scope } from '../core/outcome.ts';
 import { jsonSchemaOf, parseNow, type Schema } from '../core/schema.ts';
 import type { State } from '../core/state.ts';
@@ -69,7 +69,7 @@ export const ask: AskBuilder = (options) => {
   });
 };
 
-/** The state that a passed deadline leads to, and the context with which it does. */
+/** The state that the chart goes to when the deadline passes, and the change to its context. */
 function deadlinePath(
   name: string,
   schema: Schema,
@@ -78,6 +78,7 @@ function deadlinePath(
   if (!path)
     return ['failed', () => ({ error: new AgentError('timeout', `"${name}" was not answered before its deadline.`) })];
   const what = `\`onDeadline\` of "${name}"`;
+  demand(isRecord(path), `${what} must be { value } or { reply }.`);
   if ('value' in path) {
     const { value, problem } = parseNow(schema, path.value, what);
     demand(!problem, `${what} does not fit its schema: ${problem}.`);

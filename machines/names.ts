@@ -1,6 +1,6 @@
 import type { Kind } from '../core/definition.ts';
 
-// The names in the charts, as types. test/types/names.test.ts fails if they drift from the charts.
+// The names in the charts, as types. test/types/types.test.ts fails if they drift from the charts.
 
 /** What the types know of one agent or workflow. */
 export interface Names {

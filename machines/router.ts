@@ -65,6 +65,7 @@ export const router: RouterBuilder = (options) => {
   const { name, routes, route, model } = options;
   demand(isRecord(routes), `Router "${name}" needs \`routes\`, an object of machines.`);
   demand(!route !== !model, `Router "${name}" needs either a \`route\` function or a \`model\`.`);
+  demand(!route || typeof route === 'function', `\`route\` of "${name}" must be a function.`);
   const machines = childActors(name, 'routes', [...new Set(Object.values(routes))], FINAL_STATES);
   const routing = freeName('routing', new Set(Object.keys(machines)));
   const keys = Object.keys(routes);

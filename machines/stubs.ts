@@ -6,14 +6,18 @@ import { isRecord } from '../core/json.ts';
 import type { Tool } from '../tools/tool.ts';
 import { askedOf, placeFor } from '../turn/place.ts';
 
-// What becomes of an actor that is given to `provide`.
+// An actor that a user gives to `provide` is a stub. It replaces only the outside work of the actor that was built, such
+// as the request to a model, so it is wrapped here in what that actor does besides.
+
+/** An entry of a machine's `actors`. */
+export type RegisteredActor = AnyStateMachine['implementations']['actors'][string];
 
 /** The stub that each stubbed actor was made from. */
 const stubs = new WeakMap<object, AnyActorLogic>();
 
 /** What the user gave to `provide` for this actor. */
-export function stubOf(logic: unknown): unknown {
-  return stubs.get(logic as object) ?? logic;
+export function stubOf(logic: RegisteredActor): RegisteredActor {
+  return stubs.get(logic) ?? logic;
 }
 
 /** The actor that takes the place of `built`. `what` names it in errors. */
@@ -38,7 +42,7 @@ function inCall(call: AnyStateMachine, stub: AnyActorLogic): AnyActorLogic {
   return call.provide({ actors: { [machine ? nameOf(machine) : 'execute']: stub } });
 }
 
-/** A chart gives our own machines no input, so a stub in the place of one is told what a hand-written step is told. */
+/** Gives a stub for an agent or workflow the input of a hand-written step. The chart passes none, as ours need none. */
 function asChild(stub: AnyActorLogic): AnyActorLogic {
   return Object.assign(Object.create(stub), {
     getInitialSnapshot(scope: AnyActorScope) {

@@ -2,12 +2,24 @@ import type { AnyStateMachine } from 'xstate';
 import { type Callbacks, entriesOf, HOOKS, type Hook, isRule } from '../callbacks/hooks.ts';
 import { actorsOf, definitionOf, demandOptions, isMachine, machinesIn } from '../core/definition.ts';
 import { demand } from '../core/error.ts';
-import { isRecord } from '../core/json.ts';
+import type { Tool } from '../tools/tool.ts';
+import { mapValues } from './chart.ts';
 import { type AnyOptions, INTERNAL } from './flow.ts';
 import { rebuild } from './rebuild.ts';
+import type { Routes } from './router.ts';
+import type { Machines } from './sequence.ts';
+import type { RegisteredActor } from './stubs.ts';
 import type { StateOf, WithRules } from './types.ts';
 
-const HOLDS_MACHINES = ['steps', 'branches', 'each', 'routes', 'subAgents', 'tools'];
+/** The options of the builders that hold other machines. */
+interface Children {
+  steps?: Machines;
+  branches?: Machines;
+  each?: AnyStateMachine;
+  routes?: Routes;
+  subAgents?: Machines;
+  tools?: readonly Tool[];
+}
 
 /**
  * A copy of a flow in which every agent, at any depth, has these callbacks too. They wrap an agent's own: the `before`
@@ -17,53 +29,51 @@ export function withCallbacks<M extends AnyStateMachine, Rules extends string = 
   flow: M,
   callbacks: Callbacks<StateOf<M>, Hook, Rules>,
 ): WithRules<M, Rules>;
-export function withCallbacks<M extends AnyStateMachine>(flow: M, callbacks: Callbacks<StateOf<M>>): M {
+export function withCallbacks(flow: AnyStateMachine, callbacks: Callbacks): AnyStateMachine {
   demand(isMachine(flow), 'withCallbacks needs an agent, a workflow or an XState machine.');
   demandOptions(callbacks, HOOKS, 'withCallbacks');
   const copies = new Map<AnyStateMachine, AnyStateMachine>();
+  const copyOnce = (machine: AnyStateMachine): AnyStateMachine =>
+    copies.getOrInsertComputed(machine, () => copy(machine));
+  const copyActor = (logic: RegisteredActor): RegisteredActor => (isMachine(logic) ? copyOnce(logic) : logic);
 
-  const wrap = (own: Callbacks, isSubAgent = false): Callbacks =>
-    Object.fromEntries(
-      HOOKS.map((hook) => {
-        // A sub-agent's answer passes its owner's `afterAgent`, where a function would otherwise see it a second time.
-        const added = entriesOf(callbacks as Callbacks, hook).filter(
-          (entry) => !isSubAgent || hook !== 'afterAgent' || isRule(entry),
-        );
-        const lists = [entriesOf(own, hook), added];
-        return [hook, (hook.startsWith('before') ? lists.reverse() : lists).flat()];
-      }),
-    );
-
-  const within = (value: unknown): unknown => {
-    if (isMachine(value)) return copies.get(value) ?? copies.set(value, copy(value)).get(value);
-    if (Array.isArray(value)) return value.map(within);
-    if (!isRecord(value)) return value;
-    if ('declaration' in value && !isMachine(value.declaration)) return { ...value, machine: within(value.machine) };
-    return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, isMachine(item) ? within(item) : item]));
-  };
-
-  const copy = (machine: AnyStateMachine, isSubAgent = false): AnyStateMachine => {
+  function copy(machine: AnyStateMachine, isSubAgent = false): AnyStateMachine {
     const definition = definitionOf(machine);
     if (!definition) {
       demandRegistered(machine);
-      return machine.provide({ actors: within(machine.implementations.actors) as never });
+      return machine.provide({ actors: mapValues(machine.implementations.actors, copyActor) });
     }
-    const options = definition.options as AnyOptions;
-    const children = Object.entries(options).flatMap(([key, value]) =>
-      HOLDS_MACHINES.includes(key)
-        ? [[key, key === 'subAgents' ? value?.map((sub: AnyStateMachine) => copy(sub, true)) : within(value)]]
-        : [],
-    );
+    const options: Partial<AnyOptions> & Children = definition.options;
+    const { steps, branches, each, routes, subAgents, tools } = options;
     const callsModel = definition.kind === 'agent' || definition.kind === 'decide';
-    const internal = definition.kind === 'router' ? { callbacks: wrap(options[INTERNAL]?.callbacks ?? {}) } : {};
-    return rebuild(
-      machine,
-      { ...Object.fromEntries(children), ...(callsModel && wrap(options, isSubAgent)) },
-      internal,
-      within,
-    );
-  };
-  return within(flow) as M;
+    const changes = {
+      ...(steps && { steps: steps.map(copyOnce) }),
+      ...(branches && { branches: branches.map(copyOnce) }),
+      ...(each && { each: copyOnce(each) }),
+      ...(routes && { routes: mapValues(routes, copyOnce) }),
+      ...(subAgents && { subAgents: subAgents.map((sub) => copy(sub, true)) }),
+      ...(tools && {
+        tools: tools.map((tool) => (tool.machine ? { ...tool, machine: copyOnce(tool.machine) } : tool)),
+      }),
+      ...(callsModel && around(options, callbacks, isSubAgent)),
+    };
+    // A router keeps the callbacks for the agent that chooses its route.
+    const internal = routes ? { callbacks: around(options[INTERNAL]?.callbacks ?? {}, callbacks, false) } : {};
+    return rebuild(machine, changes, internal, copyActor);
+  }
+  return copyOnce(flow);
+}
+
+/** An agent's `own` callbacks, with the `added` ones around them. */
+function around(own: Callbacks, added: Callbacks, isSubAgent: boolean): Callbacks {
+  return Object.fromEntries(
+    HOOKS.map((hook) => {
+      // A sub-agent's answer passes its owner's `afterAgent`, where a function would otherwise see it a second time.
+      const outer = entriesOf(added, hook).filter((entry) => !isSubAgent || hook !== 'afterAgent' || isRule(entry));
+      const inner = entriesOf(own, hook);
+      return [hook, hook.startsWith('before') ? [...outer, ...inner] : [...inner, ...outer]];
+    }),
+  );
 }
 
 /** `provide` cannot reach an agent that is invoked inline, and it must not be left out unnoticed. */

@@ -124,14 +124,15 @@ const OPTIONS = [
 ];
 
 /** Declares a function that a model may call. The calls of one reply run concurrently. */
-export const tool: ToolBuilder = (options) => {
+export const tool: ToolBuilder = <Args, Name extends string, Input>(options: ToolOptions<Args, State, Name, Input>) => {
   demandOptions(options, OPTIONS, `Tool "${options.name}"`);
   demand(typeof options.execute === 'function', `Tool "${options.name}" needs an \`execute\` function.`);
-  return declared(options as ToolOptions) as never;
+  // The engine calls `execute` only with arguments that `parameters` has parsed.
+  return declared(options as ToolOptions<unknown, State, Name>);
 };
 
 /** Checks what all kinds of tool share, and works out the declaration once. */
-export function declared(options: Omit<Tool, 'declaration'>): Tool {
+export function declared<Name extends string>(options: Omit<Tool<Name>, 'declaration' | 'types'>): Tool<Name, never> {
   const { name, description, ends, timeoutMs } = options;
   demand(
     typeof name === 'string' && /^[A-Za-z_][\w.:-]{0,63}$/.test(name),

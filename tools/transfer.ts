@@ -23,5 +23,6 @@ export function transferTool(targets: readonly Target[]): Tool {
 /** The agent that a batch's responses say the conversation went to. */
 export function transferIn({ parts }: Message): string | undefined {
   const done = parts.find(({ functionResponse: call }) => call?.name === TRANSFER_TOOL && call.response.transferredTo);
-  return done?.functionResponse?.response.transferredTo as string | undefined;
+  const target = done?.functionResponse?.response.transferredTo;
+  return typeof target === 'string' ? target : undefined;
 }

@@ -25,7 +25,7 @@ export function aiSdk(languageModel: AiSdkModel, options: AiSdkOptions = {}): Mo
   );
   demandOptions(options, ['providerOptions', 'headers', 'promptCache', 'price', 'maxInFlight'], 'aiSdk()');
   demandTerms(options, 'aiSdk()');
-  // What is used of v3 differs only in how a file's data is wrapped, which `file` and `toFile` allow for.
+  // For this adapter a v3 model differs only in how a file's data is wrapped, and prompt.ts and reply.ts handle both.
   const model = languageModel as LanguageModelV4;
   const [vendor = ''] = model.provider.split('.');
   const { price, maxInFlight } = options;

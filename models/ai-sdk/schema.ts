@@ -1,6 +1,7 @@
 import { dequal } from 'dequal';
 import { isRecord } from '../../core/json.ts';
 import type { JsonSchema } from '../../core/model.ts';
+import { schemaAt } from '../../core/schema.ts';
 import { mapSchemas } from '../schemas.ts';
 
 /** Anthropic and OpenAI refuse these at the top of a schema. */
@@ -56,7 +57,7 @@ function fieldsOf(schema: unknown, root: JsonSchema, visited: Set<unknown>): Fie
   for (const [name, form] of Object.entries(isRecord(schema.properties) ? schema.properties : {})) add(name, form);
   fields.required = [
     ...listOf(schema.required),
-    ...[resolve(schema.$ref, root), ...listOf(schema.allOf)].flatMap(include),
+    ...[schemaAt(root, schema.$ref), ...listOf(schema.allOf)].flatMap(include),
   ];
   for (const branches of [schema.anyOf, schema.oneOf]) {
     const [first = [], ...others] = listOf(branches).map(include);
@@ -65,18 +66,12 @@ function fieldsOf(schema: unknown, root: JsonSchema, visited: Set<unknown>): Fie
   return fields;
 }
 
-/** A reference into a branch that is gone would lead nowhere, so it gives way to the type that it led to. */
+/** Replaces a `$ref` that points into a removed keyword, such as `#/anyOf/0`, by the type of what it pointed at. */
 function relink(schema: JsonSchema, root: JsonSchema, lifted: string[]): JsonSchema {
   const { $ref, ...rest } = schema;
   if (typeof $ref !== 'string' || !lifted.includes($ref.split('/')[1] ?? '')) return schema;
-  const target = resolve($ref, root);
-  return { ...(isRecord(target) && modernise({ type: target.type })), ...rest };
-}
-
-function resolve(reference: unknown, root: JsonSchema): unknown {
-  if (typeof reference !== 'string' || !reference.startsWith('#/')) return undefined;
-  const steps = reference.slice(2).split('/');
-  return steps.reduce<unknown>((at, step) => Object(at)[step.replaceAll('~1', '/').replaceAll('~0', '~')], root);
+  const target = schemaAt(root, $ref);
+  return { ...(target && modernise({ type: target.type })), ...rest };
 }
 
 /** Anthropic refuses the spellings of older drafts, which MCP servers still use. OpenAI refuses a list without `items`. */

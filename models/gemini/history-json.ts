@@ -9,7 +9,7 @@ const WIRE_FIELDS = new Set(
 /** Larger messages are mostly files, which are quick to write again and costly to keep twice. */
 const MAX_REMEMBERED = 4000;
 
-/** Given to the SDK in place of the history. Gemini would refuse it, were it ever not replaced. */
+/** Given to the SDK in place of the history. It is an empty message, so Gemini refuses a request that still has it. */
 export const PLACEHOLDER: Content[] = [{ role: 'user', parts: [] }];
 
 /**

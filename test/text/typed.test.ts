@@ -6,6 +6,16 @@ import { MARK } from '../../core/typed-text.ts';
 const holds = (rule, text) => rule.when({ userText: text, message: text });
 const reply = { reply: 'Known.' };
 
+test('a canned message that is only punctuation matches itself, and not other punctuation or a lone upload', () => {
+  expect(['?', ' ？ ', '!', '...', ''].map((text) => holds(canned('?', reply), text))).toEqual([
+    true,
+    true,
+    false,
+    false,
+    false,
+  ]);
+});
+
 describe('a long run of combining marks', () => {
   test.each([
     ['two classes', '\u0316\u0301'],

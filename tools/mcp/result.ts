@@ -1,3 +1,4 @@
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import type { CallToolResult, ContentBlock } from '@modelcontextprotocol/client';
 import { dequal } from 'dequal/lite';
 import { isRecord } from '../../core/json.ts';
@@ -34,7 +35,7 @@ function read(block: ContentBlock, attach?: Attach): string {
 
 function file(type: string | undefined, data: string, attach?: Attach): string {
   const mimeType = type?.toLowerCase().replace(/;.*/, '').trim() ?? 'unknown';
-  if (/^text\/|[/+](json|xml)$/.test(mimeType)) return new TextDecoder().decode(Uint8Array.fromBase64(data));
+  if (/^text\/|[/+](json|xml)$/.test(mimeType)) return legacyHookDecode(Uint8Array.fromBase64(data));
   if (!attach || !READABLE.includes(mimeType)) return `[A file of type ${mimeType}, which cannot be shown to you.]`;
   attach({ inlineData: { mimeType, data } });
   return `[Attached: ${mimeType}]`;
