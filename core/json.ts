@@ -38,7 +38,7 @@ export function frozen<T>(value: T): T {
 export function thawed<T>(value: T): T {
   if (typeof value !== 'object' || value === null) return value;
   if (Array.isArray(value)) return value.map(thawed) as T;
-  const fields = { ...value };
+  const fields = shallowCopy(value);
   for (const key in fields) fields[key] = thawed(fields[key]);
   return fields;
 }
@@ -51,8 +51,19 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
  * An empty plain object that is going to have so many fields. V8 keeps a list of fields for each size that a growing
  * object has had, which comes to 20 MB at 1,000 fields. An object that starts with no prototype is a hash table instead.
  */
-export function recordFor(fields: number): Record<string, unknown> {
-  return fields > 64 ? Object.setPrototypeOf(Object.create(null), Object.prototype) : {};
+function recordFor(fields: number): Record<string, unknown> {
+  return fields > WIDE ? Object.setPrototypeOf(Object.create(null), Object.prototype) : {};
+}
+
+const WIDE = 64;
+
+/** Spreading a wide object takes several times as long as this loop. */
+export function shallowCopy<T extends object>(record: T): T {
+  if (Object.keys(record).length <= WIDE) return { ...record };
+  // With no prototype, even `__proto__` is an ordinary key.
+  const fields = Object.create(null);
+  for (const key in record) fields[key] = record[key];
+  return Object.setPrototypeOf(fields, Object.prototype);
 }
 
 interface Walk {

@@ -1,4 +1,4 @@
-import { frozen, isRecord, recordFor } from '../core/json.ts';
+import { frozen, isRecord, shallowCopy } from '../core/json.ts';
 import { type State, valueAt, withWrites } from '../core/state.ts';
 // State is stored as it was at first, and then as what each turn changed. A turn that adds a field to a large object,
 // or leaves a large value alone, therefore writes only a little.
@@ -20,10 +20,16 @@ export interface Undo {
 
 export function changesOf(before: State, after: State): StateChange[] {
   const changes: StateChange[] = [];
-  const moved = movedKeys(before, after);
-  for (const key of Object.keys(before)) if (moved.has(key) || !Object.hasOwn(after, key)) changes.push({ key });
-  for (const key of Object.keys(after)) {
-    const [old, now] = [moved.has(key) ? undefined : valueAt(before, key), after[key]];
+  const [oldKeys, keys] = [Object.keys(before), Object.keys(after)];
+  // An object usually keeps its keys and gains some. Only those after the first difference can have gone or moved.
+  let kept = 0;
+  while (kept < keys.length && keys[kept] === oldKeys[kept]) kept++;
+  const doubtful = oldKeys.slice(kept);
+  const moved = movedKeys(doubtful, keys.slice(kept));
+  for (const key of doubtful) if (moved.has(key) || !Object.hasOwn(after, key)) changes.push({ key });
+  for (const key of keys) {
+    const now = after[key];
+    const old = moved.has(key) ? undefined : valueAt(before, key);
     if (old === now) continue;
     const change = changeOf(key, old, now);
     if ((change.fields ?? change.append)?.length !== 0) changes.push(change);
@@ -51,15 +57,14 @@ function hasPlainFields(value: unknown): value is State {
 /** JavaScript keeps such keys in numeric order, whenever they are added. */
 const INDEX = /^(?:0|[1-9]\d{0,8})$/;
 
-/** The keys that have to be deleted and set again, so that they come in the order that `after` has. */
-function movedKeys(before: State, after: State): Set<string> {
-  const old = Object.keys(before);
+/** The keys that have to be deleted, if they are there, and set again, so that they come in their new order. */
+function movedKeys(oldKeys: readonly string[], keys: readonly string[]): Set<string> {
   const moved = new Set<string>();
   let at = 0;
-  for (const key of Object.keys(after)) {
+  for (const key of keys) {
     if (INDEX.test(key)) continue;
-    if (at >= 0) at = old.indexOf(key, at);
-    if (at < 0 && Object.hasOwn(before, key)) moved.add(key);
+    if (at >= 0) at = oldKeys.indexOf(key, at);
+    if (at < 0) moved.add(key);
   }
   return moved;
 }
@@ -68,18 +73,17 @@ function movedKeys(before: State, after: State): Set<string> {
 export function withChanges(state: State, lists: readonly (readonly StateChange[])[]): State {
   if (!lists.length) return state;
   const copies = new Set<object>();
-  const own = <T extends object>(value: T): T => {
-    if (copies.has(value)) return value;
-    const copy = (Array.isArray(value) ? [...value] : Object.assign(recordFor(Object.keys(value).length), value)) as T;
+  const own = <T extends object>(value: T, copyOf: (value: T) => T): T => {
+    const copy = copies.has(value) ? value : copyOf(value);
     copies.add(copy);
     return copy;
   };
   const change = (record: Record<string, unknown>, changes: readonly StateChange[]): State => {
     for (const { key, value, append, fields } of changes) {
-      if (fields) record[key] = change(own(record[key] as State), fields);
+      if (fields) record[key] = change(own(record[key] as State, shallowCopy), fields);
       else if (typeof append === 'string') record[key] += append;
       else if (append) {
-        const list = own(record[key] as unknown[]);
+        const list = own(record[key] as unknown[], (items) => [...items]);
         for (const item of append) list.push(frozen(item));
         record[key] = list;
       } else if (value === undefined) delete record[key];
@@ -87,7 +91,7 @@ export function withChanges(state: State, lists: readonly (readonly StateChange[
     }
     return record;
   };
-  const changed = lists.reduce(change, own(state));
+  const changed = lists.reduce(change, own(state, shallowCopy));
   for (const copy of copies) Object.freeze(copy);
   return changed;
 }

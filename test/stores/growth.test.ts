@@ -4,7 +4,7 @@ import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { FLOWS } from '../../bench/toolkits/growth-flows.js';
 import { meteredMemory, meteredSqlite } from '../../bench/toolkits/metered-stores.js';
-import { frozenJson } from '../../core/json.ts';
+import { frozenJson, thawed } from '../../core/json.ts';
 import { changesOf, withChanges } from '../../sessions/state-changes.ts';
 import { calls, isToolResponse } from '../core/kit.ts';
 import { approving } from '../core/runners.ts';
@@ -116,6 +116,12 @@ describe('the changes between two states', () => {
       expect(JSON.stringify([states[0], lists])).toBe(given);
     });
     return fc.assert(property, { seed: 19, numRuns: 1000 });
+  });
+
+  test('start from a whole copy of a wide object, even with a field named __proto__', () => {
+    const json = `{"__proto__":{"a":1},${Array.from({ length: 200 }, (_, at) => `"key_${at}":${at}`)}}`;
+    const copy = thawed(frozenJson(JSON.parse(json), { what: 'State', code: 'invalid_state' }));
+    expect([JSON.stringify(copy), Object.getPrototypeOf(copy)]).toEqual([json, Object.prototype]);
   });
 
   test('keep a wide object a plain one', () => {
