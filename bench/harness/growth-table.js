@@ -13,41 +13,42 @@ const MEASURES = [
   { key: 'memory', title: 'Memory kept', format: bytes, least: 100_000 },
 ];
 
-/** The size of every flow in the cross: more than most turns or chats have of anything. */
+/** The N of every flow in the cross. */
 const USUAL_SIZE = 20;
 
-const start = (settings) => startContender('agentchart', { ...settings, limitMs: LIMIT_MS }, 'agentchart-growth');
+/** Calls `work` with a function that measures shapes in one process. That gives nothing if it fails, and adds to `errors`. */
+async function measuring(settings, errors, work) {
+  const { ask, stop } = await startContender('agentchart', { ...settings, limitMs: LIMIT_MS }, 'agentchart-growth');
+  let postgres;
 
-/** Runs a shape at its size, after warming up on that, and then at ten times its size. Each is the median of some runs. */
-async function measureShape(shape, settings) {
-  const { ask, stop } = await start(settings);
-  const server = shape.store === 'postgres' && (await databaseFor('postgres'));
-  async function medians(size) {
+  /** The medians of three runs, or of as many as start within `settings.budgetMs`. */
+  async function medians(shape, size) {
+    if (shape.store === 'postgres') postgres ??= await databaseFor('postgres');
     const samples = [];
-    while (samples.length < Math.min(3, settings.passes))
-      samples.push(
-        await ask('growth', { shape, size, database: server || (await databaseFor('sqlite', settings.folder)) }),
-      );
+    const end = performance.now() + settings.budgetMs;
+    do {
+      const database = shape.store === 'postgres' ? postgres : await databaseFor('sqlite', settings.folder);
+      samples.push(await ask('growth', { shape, size, database }));
+    } while (samples.length < 3 && performance.now() < end);
     const median = (key) => samples.map((sample) => sample[key]).sort((a, b) => a - b)[samples.length >> 1];
     return Object.fromEntries(MEASURES.map(({ key }) => [key, median(key)]));
   }
-  try {
-    await medians(shape.size);
-    const [small, large] = [await medians(shape.size), await medians(10 * shape.size)];
-    const growths = MEASURES.map(({ key, least }) => Math.max(large[key], least) / Math.max(small[key], least));
-    return { small, large, growths, isMet: growths.every((growth) => growth <= MOST_GROWTH) };
-  } finally {
-    await stop();
-  }
-}
 
-/** Measures a shape. If that fails, it adds to `errors` and gives nothing. */
-function tryShape(shape, settings, errors) {
-  const name = shape.id ?? `${shape.flow}, ${shape.store}`;
-  console.error(`${Math.round(process.uptime())} s: growth of ${name}`);
-  return measureShape(shape, settings).catch((error) => {
-    errors.push(`growth, ${name}: ${error.message || `over ${LIMIT_MS / 1000} s`}`);
-  });
+  /** Runs a shape at its size, after warming up on that, and then at ten times its size. */
+  async function measureShape(shape) {
+    const name = shape.id ?? `${shape.flow}, ${shape.store}`;
+    console.error(`${Math.round(process.uptime())} s: growth of ${name}`);
+    try {
+      await medians(shape, shape.size);
+      const [small, large] = [await medians(shape, shape.size), await medians(shape, 10 * shape.size)];
+      const growths = MEASURES.map(({ key, least }) => Math.max(large[key], least) / Math.max(small[key], least));
+      return { small, large, growths, isMet: growths.every((growth) => growth <= MOST_GROWTH) };
+    } catch (error) {
+      errors.push(`growth, ${name}: ${error.message || `over ${LIMIT_MS / 1000} s`}`);
+    }
+  }
+
+  return work(measureShape, ask).finally(stop);
 }
 
 /** Holds agentchart against itself at ten times the size, in time, bytes and memory. */
@@ -55,7 +56,7 @@ export async function growthTable(toolkits, settings, shapes = SHAPES) {
   const lines = [];
   const errors = [];
   for (const shape of toolkits.includes('agentchart') ? shapes : []) {
-    const measured = await tryShape(shape, settings, errors);
+    const measured = await measuring(settings, errors, (measureShape) => measureShape(shape));
     if (!measured) continue;
     const { small, large, growths, isMet } = measured;
     const cells = MEASURES.map(({ key, format }, at) =>
@@ -68,14 +69,16 @@ export async function growthTable(toolkits, settings, shapes = SHAPES) {
 
 /** Every flow on every store. A cell has the growth of time, bytes and memory. */
 export async function crossTable(toolkits, settings) {
-  const { ask, stop } = await start(settings);
-  const flows = await ask('flowTitles').finally(stop);
-  const lines = [];
   const errors = [];
-  for (const flow of toolkits.includes('agentchart') ? flows : []) {
-    const row = [];
-    for (const store of Object.keys(STORES))
-      row.push(await tryShape({ flow, store, size: USUAL_SIZE }, settings, errors));
+  const rows = new Map();
+  for (const store of toolkits.includes('agentchart') ? Object.keys(STORES) : []) {
+    await measuring(settings, errors, async (measureShape, ask) => {
+      for (const flow of await ask('flowTitles'))
+        rows.set(flow, [...(rows.get(flow) ?? []), await measureShape({ flow, store, size: USUAL_SIZE })]);
+    });
+  }
+  const lines = [];
+  for (const [flow, row] of rows) {
     const cells = row.map((cell) =>
       cell ? MEASURES.map(({ key }, at) => (cell.large[key] ? times(cell.growths[at]) : '–')).join(' ') : 'failed',
     );
