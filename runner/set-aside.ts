@@ -8,7 +8,7 @@ import type { Writer } from '../sessions/lease.ts';
 import { type OpenedRun, RunLog } from '../sessions/run-log.ts';
 import { END_MARK, nextKey, type ParkedRun, parkMark, resumeMark } from '../sessions/session-journal.ts';
 import type { Change, SessionHead } from '../sessions/store.ts';
-import { type TurnEnd, takeShared, toldIn, turnMessages } from '../sessions/turn-change.ts';
+import { digestsOf, type TurnEnd, takeShared, turnMessages } from '../sessions/turn-change.ts';
 import type { StoredMessage } from '../sessions/turn-log.ts';
 import { parkedRows, waitChange } from '../sessions/wait-rows.ts';
 import { waitingResult } from '../turn/merge.ts';
@@ -141,7 +141,7 @@ function parking(setup: RunnerSetup, session: OpenSession, run: OpenedRun, userG
   const calls = messages.flatMap(({ parts }) =>
     parts.flatMap(({ functionCall: call }) => (call && open.has(call.id) ? callKey(call.name, call.args) : [])),
   );
-  const overtaken = { historyLength: turn.history.length, told: toldIn(messages) };
+  const overtaken = { historyLength: turn.history.length, told: messages.flatMap(digestsOf) };
   const notes = calls.length ? [] : [noteOf(setup, `${why(kept)}. It will go on by itself, so do not start it again.`)];
   // The calls of an agent that is used as a tool are not among the messages.
   for (const wait of kept) if ('tool' in wait && wait.args) calls.push(callKey(wait.tool, wait.args));

@@ -35,13 +35,19 @@ export function turnMessages(turn: Turn, end: TurnEnd): StoredMessage[] {
   return newMessages(turn, end, changesOf(ownState(turn.startState, turn.userId), ownState(turn.state, turn.userId)));
 }
 
-/** A digest for each message, or for each response if it holds responses. */
-export function toldIn(messages: readonly Message[]): string[] {
-  return messages.flatMap(({ role, author, parts }) =>
-    parts[0]?.functionResponse
+/** A run that is parked again and again has the same messages each time. */
+const digests = new WeakMap<Message, string[]>();
+
+/** A digest for a message, or for each response if it holds responses. */
+export function digestsOf(message: Message): string[] {
+  const { role, author, parts } = message;
+  const known =
+    digests.get(message) ??
+    (parts[0]?.functionResponse
       ? parts.map((part) => digest(JSON.stringify(part)))
-      : digest(JSON.stringify([role, author, parts])),
-  );
+      : [digest(JSON.stringify([role, author, parts]))]);
+  digests.set(message, known);
+  return known;
 }
 
 /** What a run that later turns have overtaken has to add to the history. A call that was told as waiting comes again, with its result. */
@@ -55,7 +61,7 @@ function untold(
   const author = messages.findLast((message) => message.author)?.author ?? 'agentchart';
   const added: Message[] = [{ role: 'user', author, parts: frozenParts('[The work that was waiting has gone on.]') }];
   for (const [at, message] of messages.entries()) {
-    const keys = toldIn([message]);
+    const keys = digestsOf(message);
     const calls = messages[at - 1];
     if (!message.parts[0]?.functionResponse) {
       if (!isTold(keys[0])) added.push(message);

@@ -21,41 +21,44 @@ function leaseLeft({ now }: Dialect): string {
  * One statement, so one snapshot. For each log whose bookmark still holds, it has a row that says so, and only the
  * later rows of that log. With a claim it also writes, which only PostgreSQL can do in a query.
  */
-export function selectSession(
-  dialect: Dialect,
-  id: string,
-  { messages, journal }: KnownLogs,
-  claim?: Claim,
-): Statement {
+export function selectSession(dialect: Dialect, id: string, known: KnownLogs, claim?: Claim): Statement {
   const withData = dialect.dataApart ? 'agentchart_data WHERE session_id = (SELECT id FROM this)' : 'this';
   const [tables, ...values]: Statement = claim
     ? claimSession(dialect, name('session id', id), claim)
     : ['this AS (SELECT * FROM agentchart_sessions WHERE id = ?)', name('session id', id)];
+  const [messageRows, ...messageValues] = selectLog('messages', id, known);
+  const [journalRows, ...journalValues] = selectLog('journal', id, known);
   return [
-    `WITH ${tables}, ${bookmark('messages')}, ${bookmark('journal')}
+    `WITH ${tables}
     SELECT part, CAST(position AS TEXT) AS position, revision, body, lease FROM (
       SELECT 'head' AS part, position, revision, head AS body, CAST(${leaseLeft(dialect)} AS TEXT) AS lease FROM this
       UNION ALL SELECT 'data', 0, '', data, NULL FROM ${withData}
       UNION ALL SELECT 'shared', 0, '', state, NULL FROM agentchart_shared
         WHERE scope IN ('app', (SELECT 'user:' || user_id FROM this))
-      UNION ALL ${afterBookmark('messages')} UNION ALL ${afterBookmark('journal')}
+      UNION ALL ${messageRows} UNION ALL ${journalRows}
     ) AS parts ORDER BY parts.position`,
     ...values,
-    ...[messages, journal].flatMap(({ position, revision }) => [id, position, revision]),
-    id,
-    id,
+    ...messageValues,
+    ...journalValues,
   ];
 }
 
-function bookmark(log: keyof KnownLogs): string {
-  return `${log}_bookmark AS (SELECT position FROM agentchart_${log}
-    WHERE session_id = ? AND position = ? AND revision = ?)`;
-}
-
-function afterBookmark(log: keyof KnownLogs): string {
-  return `SELECT '${log} bookmark', 0, '', '', NULL FROM ${log}_bookmark
-    UNION ALL SELECT '${log}', position, revision, body, NULL FROM agentchart_${log}
-      WHERE session_id = ? AND position > COALESCE((SELECT position FROM ${log}_bookmark), 0)`;
+function selectLog(log: keyof KnownLogs, id: string, known: KnownLogs): Statement {
+  const { position, revision } = known[log];
+  const rows = `SELECT '${log}', position, revision, body, NULL FROM agentchart_${log} WHERE session_id = ?`;
+  if (!position) return [rows, id];
+  const bookmark = `agentchart_${log} WHERE session_id = ? AND position = ? AND revision = ?`;
+  return [
+    `SELECT '${log} bookmark', 0, '', '', NULL FROM ${bookmark}
+    UNION ALL ${rows} AND position > COALESCE((SELECT position FROM ${bookmark}), 0)`,
+    id,
+    position,
+    revision,
+    id,
+    id,
+    position,
+    revision,
+  ];
 }
 
 /**
