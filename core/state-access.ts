@@ -93,7 +93,7 @@ export function stateValue(key: string, value: unknown, shape?: StateShape): unk
 
 function parsedValue(key: string, value: unknown, shape: StateShape | undefined): unknown {
   const what = `State key "${key}"`;
-  const schema = value === undefined ? undefined : shape && (valueAt(shape, key) as Schema | undefined);
+  const schema = value === undefined ? undefined : shape && valueAt(shape, key);
   const parsed = schema ? parseNow(schema, value, what) : { value };
   if ('problem' in parsed) throw new AgentError('invalid_state', `${what} does not fit its schema: ${parsed.problem}.`);
   return parsed.value;

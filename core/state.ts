@@ -36,7 +36,7 @@ export function isShared(key: string, userId: string | undefined): boolean {
   return key.startsWith('app:') || (userId !== undefined && key.startsWith('user:'));
 }
 
-export function valueAt(state: State, key: string): unknown {
+export function valueAt<T>(state: Readonly<Record<string, T>>, key: string): T | undefined {
   return Object.hasOwn(state, key) ? state[key] : undefined;
 }
 

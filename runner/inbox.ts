@@ -38,7 +38,7 @@ const AT_ONCE = 16;
 export function checkedFilter(filter: PendingFilter): PendingFilter & { limit: number } {
   demandOptions(filter, ['answeredBy', 'after', 'limit'], 'listPending');
   const { answeredBy, after, limit = 100 } = filter;
-  if ('answeredBy' in filter) checkedId(answeredBy as string, 'value of answeredBy');
+  if ('answeredBy' in filter) checkedId(answeredBy, 'value of answeredBy');
   if (!Number.isInteger(limit) || limit < 1)
     throw new AgentError('invalid_input', `A limit is a whole number from 1 up, not ${limit}.`);
   return { answeredBy, after, limit };

@@ -123,7 +123,10 @@ export function sessionsOf(setup: RunnerSetup): Sessions {
   async function getSession(id: string, as: AsUser = {}): Promise<Session | undefined> {
     checkedCaller(as, 'getSession');
     const stored = await read(id);
-    if (!stored) return undefined;
+    return stored && sessionAsSeen(stored, as);
+  }
+
+  function sessionAsSeen(stored: StoredSession, as: AsUser): Session {
     demandOwner(stored, as);
     const session = opened(stored);
     const turn = unfinishedTurn(session);
@@ -158,7 +161,7 @@ export function sessionsOf(setup: RunnerSetup): Sessions {
         throw error;
       },
     );
-    return (await getSession(id)) as Session;
+    return sessionAsSeen(demandSession(id, await read(id), {}), {});
   }
 
   return {
@@ -220,7 +223,7 @@ export function sessionsOf(setup: RunnerSetup): Sessions {
         after,
         limit = 100,
       } = checkedCaller(filter, 'listSessions', ['status', 'after', 'limit']);
-      if ('userId' in filter) checkedId(userId as string, 'userId');
+      if ('userId' in filter) checkedId(userId, 'userId');
       if (!Number.isInteger(limit) || limit < 1)
         throw new AgentError('invalid_input', `A limit is a whole number from 1 up, not ${limit}.`);
       if (status !== undefined && !STATUSES.includes(status))

@@ -1,6 +1,5 @@
 import { rebase } from '../core/concurrent-writes.ts';
 import type { AgentError } from '../core/error.ts';
-import type { Message } from '../core/message.ts';
 import { isShared, withWrites } from '../core/state.ts';
 import { ownState, type SharedOutcome, sharedChange } from '../sessions/format.ts';
 import { holding, type Writer } from '../sessions/lease.ts';
@@ -46,10 +45,12 @@ function inJournal(turn: Turn, late: LateResult): Landing {
 
 function inHistory({ stored, data: { state } }: OpenSession, { key, messages, writes }: LateResult): Landing {
   const landed = rebase(state, writes);
-  const first = {
-    ...(messages[0] as Message),
+  const logged = {
     record: key ? { doubts: { [key]: false } } : {},
     changes: changesOf(state, ownState(withWrites(state, landed.writes), stored.userId)),
   };
-  return [{ messages: messages.with(0, first) }, landed.conflict];
+  return [
+    { messages: messages.map((message, at) => (at === 0 ? { ...message, ...logged } : message)) },
+    landed.conflict,
+  ];
 }

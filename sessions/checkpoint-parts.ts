@@ -21,6 +21,9 @@ export interface PartGroup {
 /** The parts of a stored run, by group and then by key. They are frozen, and have references for large values. */
 export type StoredParts = ReadonlyMap<string, Required<PartGroup>>;
 
+/** The part `run`. Format 1 has `charts`. */
+type StoredRest = Omit<Checkpoint, 'pending'> & { charts?: unknown; stateAt?: number };
+
 const LISTS = ['answers', 'files', 'sources', 'ran', 'checkedBy', 'settled'] as const;
 
 /** Takes what grows with a turn out of its outline. */
@@ -47,19 +50,20 @@ export function split({ pending, progress, ...run }: RunOutline): { groups: Map<
  * may have its members, since older runs were stored whole.
  */
 export function assembled(parts: StoredParts, largeValues: LargeValues): Checkpoint {
-  const { charts: _, stateAt: __, ...run } = largeValues.unpack(parts.get('run')?.values[0]);
+  const stored = largeValues.unpack(parts.get('run')?.values[0]) as StoredRest;
+  const { charts: _, stateAt: __, ...run } = stored;
   const { progress } = run;
-  const recordOf = ({ keys, values }: Required<PartGroup>, copy = (value: unknown) => value): object =>
-    Object.fromEntries(keys.map((key, at) => [key, copy(values[at])]));
   for (const [kind, group] of parts) {
-    if (!group.keys.length || kind === 'run') continue;
-    if (kind === 'actor') run.snapshot = treeOf(group, largeValues)?.snapshot;
-    else if (kind === 'wait') run.pending = [...group.values];
-    else if (kind === 'memo') progress.memos = recordOf(group);
-    else if (kind === 'doubt') progress.doubts = recordOf(group);
-    else if (kind === 'agent') progress.usage.byAgent = recordOf(group, thawed);
-    else if (kind === 'told') progress.overtaken.told = group.values;
-    else progress[kind] = [...group.values];
+    const { keys, values } = group;
+    if (!keys.length || kind === 'run') continue;
+    const byKey = (): object => Object.fromEntries(keys.map((key, at) => [key, values[at]]));
+    if (kind === 'actor') Object.assign(run, { snapshot: treeOf(group, largeValues)?.snapshot });
+    else if (kind === 'wait') Object.assign(run, { pending: [...values] });
+    else if (kind === 'memo') Object.assign(progress, { memos: byKey() });
+    else if (kind === 'doubt') Object.assign(progress, { doubts: byKey() });
+    else if (kind === 'agent') Object.assign(progress.usage, { byAgent: thawed(byKey()) });
+    else if (kind === 'told') Object.assign(progress, { overtaken: { ...progress.overtaken, told: values } });
+    else Object.assign(progress, { [kind]: [...values] });
   }
   // Format 1 counted neither by model nor in dollars.
   const { usage } = progress;
@@ -70,7 +74,7 @@ export function assembled(parts: StoredParts, largeValues: LargeValues): Checkpo
 
 /** The root actor, with all others below it. An actor's key is the JSON of the ids that lead to it from the root. */
 function treeOf({ keys, values }: Required<PartGroup>, largeValues: LargeValues): PersistedChild | undefined {
-  const actors = new Map<string, PersistedChild>(keys.map((path, at) => [path, largeValues.unpack(values[at])]));
+  const actors = new Map(keys.map((path, at) => [path, largeValues.unpack(values[at]) as PersistedChild]));
   for (const [path, actor] of actors) {
     const ids: string[] = JSON.parse(path);
     const id = ids.pop();

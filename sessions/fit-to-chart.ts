@@ -116,7 +116,7 @@ function statesAt(node: AnyStateNode, value: StateValue | undefined, at: Fitting
 function atCallback(saved: PersistedActor, { machine, turn, ids }: Fitting): PersistedActor {
   const was = String(saved.value);
   const child = saved.children?.[was];
-  const { position }: Partial<CallbackInput> = child?.snapshot.input ?? {};
+  const { position, ...rest }: Partial<CallbackInput> = child?.snapshot.input ?? {};
   if (!child || !position) return saved;
   const functions = functionsOf(machine, position.hook);
   const isSameStart = position.functions.slice(0, position.index + 1).every((name, index) => functions[index] === name);
@@ -126,7 +126,7 @@ function atCallback(saved: PersistedActor, { machine, turn, ids }: Fitting): Per
   const src = functions[index];
   if (!src) return saved;
   moveMemo(turn, [...ids, was], [...ids, src]);
-  const input = { ...(child.snapshot.input as CallbackInput), position: { ...position, functions, index } };
+  const input = { ...rest, position: { ...position, functions, index } };
   return { ...saved, value: src, children: { [src]: { src, snapshot: { ...child.snapshot, input } } } };
 }
 

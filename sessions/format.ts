@@ -89,7 +89,7 @@ function parsed({ id, data, journal }: StoredSession): SessionData {
     const problem = `Session "${id}" is stored in format ${format}, and this release reads formats 1 to ${FORMAT}`;
     throw new AgentError('unknown_format', `${problem}. Upgrade agentchart.`);
   }
-  const state = frozen(run ? new LargeValues().read(journal).unpack(packed) : packed);
+  const state = frozen<State>(run ? new LargeValues().read(journal).unpack(packed) : packed);
   // Format 1 has its unfinished run here, and format 2 may have parked ones.
   const lines: string[] = run ? [wholeRunLine(run)] : parked.flatMap(parkedLines);
   return { state, firstState: state, linesInData: lines.length ? lines : undefined, isFormat1: format === 1 };

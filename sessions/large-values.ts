@@ -9,8 +9,6 @@ const RULES = { what: 'The context of a machine', code: 'invalid_state', maxSize
 /** The number of a value in the journal, or the key of a value that the session's state had when the run began. */
 export type ValueId = number | string;
 
-type Parsed = ReturnType<typeof JSON.parse>;
-
 /** A value as the journal has it: whole, or as the changes that make it from another. */
 type StoredValue = { value: unknown } | { from: ValueId; changes: StateChange[] };
 
@@ -95,10 +93,11 @@ export class LargeValues {
   }
 
   /** Undoes `pack` on parsed JSON. It gives a copy that may be changed, apart from the large values in it. */
-  unpack(value: Parsed, isState = false, stateKey?: string): Parsed {
-    if (typeof value !== 'object' || value === null) return value;
+  unpack(value: unknown, isState = false, stateKey?: string): unknown {
     if (Array.isArray(value)) return value.map((item) => this.unpack(item));
-    if (REFERENCE in value) return this.valueOf(value[REFERENCE], stateKey);
+    if (!isRecord(value)) return value;
+    const id = value[REFERENCE];
+    if (typeof id === 'string' || typeof id === 'number') return this.valueOf(id, stateKey);
     const fields = { ...value };
     for (const key in fields) fields[key] = this.unpack(fields[key], key === 'state', isState ? key : undefined);
     return fields;

@@ -48,8 +48,7 @@ export class TurnLog {
   }
 
   catchUp(): this {
-    for (; this.#read < this.#stored.length; this.#read++) {
-      const message = this.#stored[this.#read] as StoredMessage;
+    for (let message = this.#stored[this.#read]; message; message = this.#stored[++this.#read]) {
       const { record } = message;
       if (record?.replaces) this.#replace(record.replaces);
       this.#marked?.push(message);
