@@ -42,7 +42,7 @@ export function restoreTimers(root: AnyActorRef, saved: readonly SavedTimer[]): 
   const now = Date.now();
   for (const timer of saved) {
     const [source, target] = [actorAt(root, timer.source), actorAt(root, timer.target)];
-    if (source && target) scheduler.schedule(source, target, timer.event, timer.dueAt - now, timer.id);
+    if (source && target) schedule(root, { ...timer, source, target, delay: timer.dueAt - now });
   }
   for (let fired = 0; fired < MOST_OVERDUE; fired++) {
     const timers = timersOf(root).sort((a, b) => dueAt(a) - dueAt(b));
@@ -51,11 +51,18 @@ export function restoreTimers(root: AnyActorRef, saved: readonly SavedTimer[]): 
     scheduler.cancel(first.source, first.id);
     first.target.send(first.event);
     // A timer that this one has started counts from when this one was due.
-    for (const { source, target, event, delay, id } of timersOf(root).filter((timer) => !timers.includes(timer))) {
-      scheduler.cancel(source, id);
-      scheduler.schedule(source, target, event, delay + first.delay, id);
+    for (const started of timersOf(root).filter((timer) => !timers.includes(timer))) {
+      scheduler.cancel(started.source, started.id);
+      schedule(root, { ...started, delay: started.delay + first.delay });
     }
   }
+}
+
+/** Sets a timer. One that is overdue keeps its negative delay, but the clock is not given that, since Node warns of it. */
+function schedule(root: AnyActorRef, { source, target, event, delay, id }: Omit<Timer, 'startedAt'>): void {
+  root.system.scheduler.schedule(source, target, event, Math.max(delay, 0), id);
+  if (delay >= 0) return;
+  for (const timer of timersOf(root)) if (timer.source === source && timer.id === id) timer.delay = delay;
 }
 
 /** The delay and the state's id in the type of an `after` event, which is `xstate.after.<delay>.<state id>`. */

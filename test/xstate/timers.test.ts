@@ -41,3 +41,15 @@ test.each([
   vi.advanceTimersByTime(1);
   expect(valueIn(restored)).not.toBe(value);
 });
+
+test('restoreTimers: the clock is given no negative delay for a timer that is overdue', () => {
+  const delays = [];
+  const clock = { setTimeout: (_, delay) => delays.push(delay), clearTimeout() {} };
+  const first = createActor(parent).start();
+  const [snapshot, timers] = [first.getPersistedSnapshot(), savedTimers(first)];
+  first.stop();
+  vi.advanceTimersByTime(1000);
+  const restored = createActor(parent, { snapshot, clock }).start();
+  restoreTimers(restored, timers);
+  expect([valueIn(restored), Math.min(...delays)]).toEqual(['three', 0]);
+});
