@@ -12,6 +12,7 @@ import type { StateShape } from '../core/state-access.ts';
 import { andThen, type Task } from '../core/task.ts';
 import type { EffectOutput } from '../turn/place.ts';
 import type { RequestEdits } from '../turn/turn.ts';
+import { HookContext } from './callback-context.ts';
 import { type Effect, effect, type Job, type StubCode } from './effect.ts';
 import { acceptReply, type RequestInput, type RequestSettings, requestFor } from './request.ts';
 import { CodeContext, type CodeInput, type CodeResult, checkCodeResult, codeInput } from './tool-context.ts';
@@ -161,31 +162,12 @@ function callbackTask({ callback, id, position, stateShape }: CallbackUse): Call
     const caches: Cache[] = [];
     const editable = request && { ...request, contents: request.contents.slice() };
     if (editable) askedCaches.set(editable, caches).set(editable.contents, caches);
-    let state: State | undefined;
-    const context: CallbackContext = {
-      ...input.facts,
-      ...(editable && { request: editable }),
-      ...(error && { error: revived(error) }),
-      agent: input.agent,
-      get state() {
-        state ??= watched(input.state, code.read);
-        return state;
-      },
-      deps: code.deps,
-      userText: input.userText,
-      message: code.message,
-      sessionId: input.sessionId,
-      userId: input.userId,
-      get signal() {
-        return call.signal;
-      },
-      set: (key, value) => code.state.set(key, value),
-      update: (key, change) => code.state.update(key, change),
-      add: code.state.add,
-      append: code.state.append,
-      end: code.end,
-      block: (reply) => code.end('run', { reply }, 'blocked'),
-    };
+    const context = Object.assign(
+      new HookContext(code, input),
+      input.facts,
+      editable && { request: editable },
+      error && { error: revived(error) },
+    );
     return andThen(callback(context as never), (value) => ({
       ...code.result(value, `What callback "${name}" returned`),
       edits: request && editable && editsOf(request, editable),
@@ -209,19 +191,4 @@ function editsOf(before: ModelRequest, after: ModelRequest): RequestEdits | unde
   if (!changed.length) return undefined;
   const edits = Object.fromEntries(changed.map((key) => [key, now[key] ?? null]));
   return frozenJson(edits, { what: 'The edited request', code: 'callback_failed', maxSize: MAX.messageSize });
-}
-
-/**
- * The state as an object that notes the keys that are read, so that a `set` made from one can conflict. A proxy could
- * not be cloned, so each key has a getter, and only the prototype is a proxy, for the keys that are not set.
- */
-function watched(state: State, read: Set<string>): State {
-  const missing = new Proxy(Object.prototype, {
-    get(target, key, receiver) {
-      if (typeof key === 'string') read.add(key);
-      return Reflect.get(target, key, receiver);
-    },
-  });
-  const getters = Object.keys(state).map((key) => [key, { enumerable: true, get: () => read.add(key) && state[key] }]);
-  return Object.freeze(Object.create(missing, Object.fromEntries(getters)));
 }

@@ -1,5 +1,11 @@
 import { type AnyStateMachine, createMachine } from 'xstate';
 import { actorsOf, definitionOf, isMachine, machinesIn } from '../core/definition.ts';
+import type { Facts } from './rule.ts';
+
+/** What `objectingRules` adds to the context. A rule's guard has it make the facts, so that it sees which are read. */
+export interface Watching<Context> {
+  watch?(factsOf: (context: Context) => Facts): Facts;
+}
 
 /**
  * Checks a text that does not pass through the chart, such as the answer to an `ask`. It tries the guardrails and
@@ -11,18 +17,22 @@ import { actorsOf, definitionOf, isMachine, machinesIn } from '../core/definitio
 export function objectingRules(
   machine: AnyStateMachine,
   hooks: readonly string[],
-  given: object,
+  given: { delegated?: string; [field: string]: unknown },
   text: 'userText' | 'reply',
 ): string[] {
   const { guards } = machine.implementations;
   const objects = (guard: string): boolean => {
     let isRead = false;
-    const context = new Proxy(given, {
-      get(target, key) {
-        isRead ||= key === text;
-        return Reflect.get(target, key);
-      },
-    });
+    const noting = <T extends object>(object: T, keys: readonly PropertyKey[]): T =>
+      new Proxy(object, {
+        get(target, key) {
+          isRead ||= keys.includes(key);
+          return Reflect.get(target, key);
+        },
+      });
+    const watch = (factsOf: (context: object) => Facts): Facts =>
+      noting(factsOf(given), given.delegated === undefined ? ['userText', 'message'] : ['userText']);
+    const context = noting(text === 'userText' ? { ...given, watch } : given, [text]);
     const judge = createMachine({ on: { check: { guard, actions: 'object' } } }, { guards });
     try {
       return judge.resolveState({ value: {}, context }).can({ type: 'check' }) && isRead;

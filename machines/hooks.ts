@@ -2,6 +2,7 @@ import type { RequestSettings } from '../actors/request.ts';
 import { type CallbackInput, type CallbackUse, runCallback } from '../actors/run-callback.ts';
 import { isCache } from '../callbacks/cache.ts';
 import type { Fallback } from '../callbacks/fallback.ts';
+import type { Watching } from '../callbacks/guardrails.ts';
 import { type AnyCallback, BEFORE_MODEL, type Callbacks, entriesOf, HOOKS, type Hook } from '../callbacks/hooks.ts';
 import type { Facts, Rule } from '../callbacks/rule.ts';
 import { callPure } from '../core/call-pure.ts';
@@ -9,6 +10,7 @@ import type { Definition } from '../core/definition.ts';
 import { AgentError, demand } from '../core/error.ts';
 import { withText } from '../core/reply.ts';
 import type { StateShape } from '../core/state-access.ts';
+import { askedOf } from '../turn/place.ts';
 import {
   type Chart,
   extended,
@@ -166,40 +168,6 @@ function stateNameOf(entry: AnyCallback | Fallback, hook: Hook): string {
   return /^\p{L}[\p{L}\p{N}_]*$/u.test(entry.name) && !(entry.name in {}) ? entry.name : hook;
 }
 
-/** What every rule is given. The texts are getters, so that `objectingRules` can tell whether a rule has read them. */
-class RuleFacts implements Facts {
-  /** They are own properties, so that `{ ...facts }` keeps them. */
-  static readonly #texts: PropertyDescriptorMap = {
-    userText: {
-      enumerable: true,
-      get(this: RuleFacts): string {
-        return this.#context.userText;
-      },
-    },
-    message: {
-      enumerable: true,
-      get(this: RuleFacts): string {
-        return this.#context.delegated ?? this.#context.userText;
-      },
-    },
-  };
-
-  readonly state: Facts['state'];
-  readonly written: Facts['written'];
-  readonly tokens: number;
-  declare readonly userText: string;
-  declare readonly message: string;
-  readonly #context: FlowContext;
-
-  constructor(context: FlowContext) {
-    this.state = context.state;
-    this.written = context.written;
-    this.tokens = context.tokens;
-    this.#context = context;
-    Object.defineProperties(this, RuleFacts.#texts);
-  }
-}
-
 /** A rule's transition, with its guard and the action `follow <guard>`. */
 function ruleParts<Context extends FlowContext>(
   use: HookUse<Context>,
@@ -210,7 +178,12 @@ function ruleParts<Context extends FlowContext>(
   const { hook, settings } = use;
   const what = `Rule "${name}"`;
   const status = blocks ? 'blocked' : 'finished';
-  const factsOf = (context: Context): Facts => Object.assign(new RuleFacts(context), use.facts?.(context));
+  const factsOf = (context: Context): Facts => {
+    const { state, written, tokens, userText } = context;
+    return { state, written, tokens, userText, message: askedOf(context), ...use.facts?.(context) };
+  };
+  const holds = ({ context }: GuardArgs<Context & Watching<Context>>): boolean =>
+    Boolean(callPure(what, when, context.watch?.(factsOf) ?? factsOf(context)));
   const end = (args: GuardArgs<Context>): Partial<FlowContext> => {
     const facts = factsOf(args.context);
     const text = typeof reply === 'function' ? String(callPure(what, reply, facts)) : (reply ?? facts.text);
@@ -238,7 +211,7 @@ function ruleParts<Context extends FlowContext>(
   const action = `follow ${guard}`;
   return {
     transition: { guard, target: rewrite ? rest : (use.endsAt ?? status), actions: action },
-    guards: { [guard]: ({ context }: GuardArgs<Context>) => Boolean(callPure(what, when, factsOf(context))) },
+    guards: { [guard]: holds },
     actions: { [action]: update<Context>((args) => (rewrite ? rewritten : end)(args) as Partial<Context>) },
   };
 }
