@@ -9,9 +9,9 @@ import {
 } from 'xstate';
 import { DEFINITION, type Definition, definitionOf, nameOf } from '../core/definition.ts';
 import { demand, listed } from '../core/error.ts';
-import { announceOwnTurn, restoreOwnTurn, type SavedTurn, saveOwnTurn } from '../turn/own-turn.ts';
+import { OwnHost, restoreOwnTurn, type SavedTurn, saveOwnTurn } from '../turn/own-turn.ts';
 import type { Place } from '../turn/place.ts';
-import { inStepScope } from '../xstate/step-scope.ts';
+import { StepScope } from '../xstate/step-scope.ts';
 import { type Chart, extended, type Invocation, mapTransitions, reachableStates, type Transition } from './chart.ts';
 import { sharedActions, sharedGuards } from './context.ts';
 import { stubbed } from './stubs.ts';
@@ -70,17 +70,11 @@ class FlowMachine extends StateMachine<
   }
 
   override getInitialSnapshot(scope: AnyActorScope, input?: unknown): AnyMachineSnapshot {
-    return announcing(
-      inStepScope(scope, (own) => super.getInitialSnapshot(own, input)),
-      scope,
-    );
+    return announcing(super.getInitialSnapshot(new StepScope(scope), input), scope);
   }
 
   override transition(snapshot: AnyMachineSnapshot, event: AnyEventObject, scope: AnyActorScope): AnyMachineSnapshot {
-    return announcing(
-      inStepScope(scope, (own) => super.transition(snapshot, event, own)),
-      scope,
-    );
+    return announcing(super.transition(snapshot, event, new StepScope(scope)), scope);
   }
 
   /** With no runner, the snapshot of the outermost machine holds the whole turn. */
@@ -108,7 +102,8 @@ class FlowMachine extends StateMachine<
 /** Has a machine that keeps its own turn tell its listeners what has happened, once XState has taken `snapshot` up. */
 function announcing(snapshot: AnyMachineSnapshot, { defer, emit }: AnyActorScope): AnyMachineSnapshot {
   const place: Place | undefined = snapshot.context?.[OWN_PLACE];
-  if (place) defer(() => announceOwnTurn(place, emit));
+  const host = place?.turn.host;
+  if (host instanceof OwnHost) defer(() => host.cameToRest(emit));
   return snapshot;
 }
 

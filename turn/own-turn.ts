@@ -9,7 +9,7 @@ import { type QueuedEvent, queuedEvents, sendQueued } from '../xstate/mailboxes.
 import { restoreTimers, type SavedTimer, savedTimers } from '../xstate/timers.ts';
 import type { JournalEntry } from './journal.ts';
 import { Place } from './place.ts';
-import { SETTLED, Turn, type TurnProgress } from './turn.ts';
+import { type Host, SETTLED, Turn, type TurnProgress } from './turn.ts';
 
 // Under plain `createActor` there is no runner, so the outermost agent or workflow keeps a turn of its own.
 
@@ -29,60 +29,60 @@ interface Undelivered {
   queued: QueuedEvent[];
 }
 
-/**
- * Events wait here until the machines are at rest. In mid-transition the journal is ahead of XState's snapshot, so a
- * listener that saved the run then could not restore it.
- */
-interface Outbox {
-  events: TurnEvent[];
-  /** Absent until the actor has started, when its listeners are in place. */
-  emit?(event: TurnEvent): void;
+/** The host of a turn that no runner owns. It passes the turn's events on to `actor.on`. */
+export class OwnHost implements Host {
+  readonly saves = true;
   /** What a restored actor gets when it starts. */
-  undelivered?: Undelivered;
-}
+  undelivered: Undelivered | undefined;
+  readonly #actor: AnyActorRef;
+  /**
+   * Events wait here until the machines are at rest. In mid-transition the journal is ahead of XState's snapshot, so a
+   * listener that saved the run then could not restore it.
+   */
+  readonly #events: TurnEvent[] = [];
+  /** Absent until the actor has started, when its listeners are in place. */
+  #announce: ((event: TurnEvent) => void) | undefined;
 
-const outboxes = new WeakMap<Turn, Outbox>();
-
-/** Makes the machine at `place` the host of its turn. */
-export function hostOwnTurn({ turn, actor }: Place, undelivered?: Undelivered): void {
-  const outbox: Outbox = { events: [], undelivered };
-  outboxes.set(turn, outbox);
-  turn.host = {
-    ready: () => SETTLED,
-    saves: true,
-    emit(event) {
-      if (outbox.events.push(event) === 1) SETTLED.then(() => flush(outbox));
-    },
-    get streams() {
-      return isListenedTo(actor, 'text-delta') || isListenedTo(actor, 'thought-delta');
-    },
-  };
-}
-
-function flush({ events, emit }: Outbox): void {
-  if (emit) for (const event of events.splice(0)) emit(event);
-}
-
-/** Sends the turn's events so far to `actor.on`. It is called when the actor starts, and after each transition. */
-export function announceOwnTurn({ turn, actor }: Place, emit: Outbox['emit']): void {
-  const outbox = outboxes.get(turn);
-  if (!outbox) return;
-  const { undelivered } = outbox;
-  if (undelivered && !outbox.emit) {
-    SETTLED.then(() => {
-      outbox.undelivered = undefined;
-      if (actor.getSnapshot().status !== 'active') return;
-      sendQueued(actor, undelivered.queued);
-      restoreTimers(actor, undelivered.timers);
-    });
+  constructor(actor: AnyActorRef, undelivered?: Undelivered) {
+    this.#actor = actor;
+    this.undelivered = undelivered;
   }
-  outbox.emit = emit;
-  flush(outbox);
+
+  get streams(): boolean {
+    return isListenedTo(this.#actor, 'text-delta') || isListenedTo(this.#actor, 'thought-delta');
+  }
+
+  ready(): Promise<void> {
+    return SETTLED;
+  }
+
+  emit(event: TurnEvent): void {
+    if (this.#events.push(event) === 1) SETTLED.then(() => this.#flush());
+  }
+
+  /** Sends the turn's events so far to `announce`. It is called when the actor starts, and after each transition. */
+  cameToRest(announce: (event: TurnEvent) => void): void {
+    const { undelivered } = this;
+    if (undelivered && !this.#announce) {
+      SETTLED.then(() => {
+        this.undelivered = undefined;
+        if (this.#actor.getSnapshot().status !== 'active') return;
+        sendQueued(this.#actor, undelivered.queued);
+        restoreTimers(this.#actor, undelivered.timers);
+      });
+    }
+    this.#announce = announce;
+    this.#flush();
+  }
+
+  #flush(): void {
+    if (this.#announce) for (const event of this.#events.splice(0)) this.#announce(event);
+  }
 }
 
 export function saveOwnTurn({ turn, actor, path }: Place): SavedTurn {
   const { startState: state, history, progress, journal } = turn;
-  const { timers = [], queued = [] } = outboxes.get(turn)?.undelivered ?? {};
+  const { timers = [], queued = [] } = (turn.host instanceof OwnHost && turn.host.undelivered) || {};
   return {
     path,
     state,
@@ -98,6 +98,6 @@ export function restoreOwnTurn(actor: AnyActorRef, definition: Definition | unde
   const turn = new Turn({ state: frozen(saved.state), history: saved.history, progress: thawed(saved.progress) });
   for (const entry of saved.entries) turn.journal.apply(frozen(entry));
   const place = Object.assign(new Place(turn, actor, undefined, definition), { path: saved.path });
-  hostOwnTurn(place, saved);
+  turn.host = new OwnHost(actor, saved);
   return place;
 }

@@ -6,9 +6,10 @@ import { type State, withWrites } from '../core/state.ts';
 import { defaultWrites, givenWrites } from '../core/state-access.ts';
 import { parentOf, stopActor } from '../xstate/actors.ts';
 import { findLatest, isPrivate } from './model-history.ts';
-import { hostOwnTurn } from './own-turn.ts';
+import { OwnHost } from './own-turn.ts';
 import { findPlace, Place } from './place.ts';
 import { Turn } from './turn.ts';
+
 // How a message and a machine come into a turn.
 
 /** What an agent or workflow takes from a hand-written parent, or from `createActor`. */
@@ -45,7 +46,7 @@ export function enter(self: AnyActorRef, input: FlowInput | undefined, definitio
     const state = withWrites({}, given);
     place = new Place(new Turn({ state, history: importedHistory(input?.history ?? []) }), self, undefined, definition);
     place.check(given);
-    hostOwnTurn(place);
+    place.turn.host = new OwnHost(self);
     if (input?.message !== undefined) beginTurn(place.turn, userParts(input.message));
   }
   const { stateShape, kind, name, checksMessage } = definition;

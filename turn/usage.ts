@@ -1,5 +1,6 @@
 import type { Price, TokenUsage } from '../core/model.ts';
 import type { AgentUsage, Usage } from '../core/outcome.ts';
+
 // Counts a turn's calls, tokens and dollars: in all, by agent and by model.
 
 export function noUsage(): AgentUsage {

@@ -1,24 +1,45 @@
 import type { AnyActorScope } from 'xstate';
 
-// In each microstep XState assigns a new function to `scope.actionExecutor`, and that function keeps a list of the
-// step's actions. V8 puts a function that is assigned to a property straight into its old generation. So until the
-// next full collection, the function keeps the actor and its whole turn alive, although nothing uses them any more.
-// Copying those dead turns took a quarter of the time of a run. test/xstate/step-scope.test.ts checks what is assumed.
+// In each microstep XState sets `scope.actionExecutor` to a new function, which notes the step's actions for
+// `getMicrosteps` and passes them on. V8 puts a function that is written into a property straight into its old
+// generation. Until the next full collection that function keeps the actor and its whole turn alive, and copying such
+// dead turns takes a quarter of the time of a run. test/xstate/step-scope.test.ts checks what is assumed here.
 
 type Executor = AnyActorScope['actionExecutor'];
 
-const BLANK = { info: undefined, params: undefined, exec: undefined };
+/** An actor's scope for one step of its machine. The function that XState makes for it cannot lead back to the actor. */
+export class StepScope implements AnyActorScope {
+  readonly self: AnyActorScope['self'];
+  readonly id: string;
+  readonly sessionId: string;
+  readonly system: AnyActorScope['system'];
+  readonly logger: AnyActorScope['logger'];
+  readonly defer: AnyActorScope['defer'];
+  readonly emit: AnyActorScope['emit'];
+  readonly stopChild: AnyActorScope['stopChild'];
+  readonly #scope: AnyActorScope;
 
-/** Gives `step` a copy of an actor's scope, such that nothing XState keeps of the step leads back to the actor. */
-export function inStepScope<T>(scope: AnyActorScope, step: (scope: AnyActorScope) => T): T {
-  let execute: Executor | undefined = scope.actionExecutor;
-  const actionExecutor: Executor = (action) => {
-    execute?.({ ...action });
-    Object.assign(action, BLANK);
-  };
-  try {
-    return step({ ...scope, actionExecutor });
-  } finally {
-    execute = undefined;
+  constructor(scope: AnyActorScope) {
+    this.self = scope.self;
+    this.id = scope.id;
+    this.sessionId = scope.sessionId;
+    this.system = scope.system;
+    this.logger = scope.logger;
+    this.defer = scope.defer;
+    this.emit = scope.emit;
+    this.stopChild = scope.stopChild;
+    this.#scope = scope;
+  }
+
+  /** It is one function for all scopes. XState calls it as a method. */
+  get actionExecutor(): Executor {
+    return this.#execute;
+  }
+
+  /** Nothing reads the notes of a step that is taken in this scope, so the function that takes them is dropped. */
+  set actionExecutor(_: Executor) {}
+
+  #execute(action: Parameters<Executor>[0]): void {
+    this.#scope.actionExecutor(action);
   }
 }
