@@ -2,6 +2,7 @@ import type { ErrorCode } from './error.ts';
 import type { FileRef } from './files.ts';
 import type { Price, Source, TokenUsage } from './model.ts';
 import type { EndedBy, Pending, Result, Shed } from './outcome.ts';
+
 /** One model call, as it is kept with its turn. It holds no text of the request. */
 export interface CallRecord {
   agent: string;

@@ -1,5 +1,5 @@
 import type { AnyStateMachine } from 'xstate';
-import type { CallbackPosition } from '../actors/run-callback.ts';
+import { type CallbackPosition, isCallbackLogic } from '../actors/run-callback.ts';
 import type { Hook } from '../callbacks/hooks.ts';
 import { isRecord } from '../core/json.ts';
 
@@ -7,7 +7,7 @@ import { isRecord } from '../core/json.ts';
 
 /** Where an actor stands in its hook, if it runs a callback. */
 export function positionOf(logic: unknown): CallbackPosition | undefined {
-  return isRecord(logic) ? (logic.position as CallbackPosition | undefined) : undefined;
+  return isRecord(logic) && isCallbackLogic(logic) ? logic.position : undefined;
 }
 
 /** The states of the functions in one hook of a machine, in order. */

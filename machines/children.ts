@@ -15,6 +15,7 @@ import {
   update,
 } from './chart.ts';
 import type { FlowContext } from './context.ts';
+
 // How a chart runs another machine, ours or hand-written, and takes its outcome.
 
 /** What a hand-written machine gets as a step, a tool or a runner's root. */

@@ -6,6 +6,7 @@ import { latestResult } from '../turn/answer.ts';
 import { findPlace, type Place, placeFor, type TurnFacts } from '../turn/place.ts';
 import { stopChildren, throwing } from '../xstate/actions.ts';
 import { type Chart, type GuardArgs, update } from './chart.ts';
+
 // What all charts share: the context, the final states, and the guards and actions that take an effect's output.
 
 /** What every chart keeps. It is small JSON: the transcript, keys and clients are not in it. */

@@ -10,7 +10,7 @@ import type { State } from '../core/state.ts';
 import { givenWrites } from '../core/state-access.ts';
 import type { StateOf, TakingItsChoices } from '../machines/types.ts';
 import { checkedId } from '../sessions/id.ts';
-import { type Access, holding } from '../sessions/lease.ts';
+import { type Access, holding, type Opening } from '../sessions/lease.ts';
 import type { Store, StoredSession } from '../sessions/store.ts';
 import { memoryStore } from '../sessions/stores/memory.ts';
 import { type Inbox, inboxOf } from './inbox.ts';
@@ -94,6 +94,13 @@ export function createRunner<M extends AnyStateMachine>(
   return runnerOn<M>(flow, options, store ? { store, leaseMs } : { store: memoryStore(), leaseMs: 0 });
 }
 
+/** Checks the options of a caller who goes on with a run, and gives the check that the session is there and is theirs. */
+function admitting(sessionId: string, as: ResumeOptions, method: string): Opening['admit'] {
+  checkedCaller(as, method, ['by', 'signal']);
+  if (as.by !== undefined) checkedId(as.by, 'value of `by`');
+  return (stored) => void demandSession(sessionId, stored, as);
+}
+
 export function runnerOn<M extends AnyStateMachine>(flow: M, options: RunnerOptions, access: Access): Runner<M> {
   const root = rootOf(flow);
   const files = options.files ?? access.store.files;
@@ -125,18 +132,15 @@ export function runnerOn<M extends AnyStateMachine>(flow: M, options: RunnerOpti
     signal = as.signal,
     listener?: Listener,
   ): Promise<Result> {
-    checkedCaller(as, 'resume', ['by', 'signal']);
-    if (as.by !== undefined) checkedId(as.by, 'value of `by`');
     const isUsers = 'userId' in as;
-    const admit = (stored: StoredSession | undefined): void => void demandSession(sessionId, stored, as);
-    return holding(setup, sessionId, { signal, admit }, (writer) =>
+    return holding(setup, sessionId, { signal, admit: admitting(sessionId, as, 'resume') }, (writer) =>
       resumeByAnswers(setup, writer, { answers, by: as.by, isUsers }, { signal, listener, isTrusted: !isUsers }),
     );
   }
 
   async function send(sessionId: string, given: AnyEventObject, as: ResumeOptions = {}): Promise<Result> {
-    const { by, signal } = checkedCaller(as, 'send', ['by', 'signal']);
-    if (by !== undefined) checkedId(by, 'value of `by`');
+    const admit = admitting(sessionId, as, 'send');
+    const { by, signal } = as;
     const event = frozenJson(given, { what: 'The event', code: 'invalid_input' });
     if (typeof event?.type !== 'string' || event.type.startsWith('xstate.')) {
       throw new AgentError(
@@ -144,7 +148,6 @@ export function runnerOn<M extends AnyStateMachine>(flow: M, options: RunnerOpti
         `An event is an object such as { type: 'confirmed' }, whose type is not one of XState's own.`,
       );
     }
-    const admit = (stored: StoredSession | undefined): void => void demandSession(sessionId, stored, as);
     return holding(setup, sessionId, { signal, admit }, (writer) =>
       resumeByEvent(setup, writer, { event, by }, { signal, isTrusted: !('userId' in as) }),
     );

@@ -9,6 +9,7 @@ import type { Turn } from '../turn/turn.ts';
 import { live, parentOf, pathOf } from '../xstate/actors.ts';
 import { activeStates } from '../xstate/snapshots.ts';
 import { dueAt, type Timer, timersOf } from '../xstate/timers.ts';
+
 // What a run is waiting for when it has come to rest, and how answers and events reach it.
 
 /** What a saved run is given to go on with. */

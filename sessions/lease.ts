@@ -95,7 +95,7 @@ export class Writer {
         if (isFree && (await this.#try({}, this.#status, true))) break;
         await until(signal, (go) => void setTimeout(go, wait));
       }
-      if (!this.stored) await this.reread();
+      this.stored ??= await store.read(this.id);
     } catch (error) {
       if (isClaimed) await this.write({}, undefined, true).catch(() => {});
       this.#leave();

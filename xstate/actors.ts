@@ -1,4 +1,5 @@
 import type { AnyActorLogic, AnyActorRef } from 'xstate';
+
 // What an XState actor knows and does not document. `test/xstate/` has a canary for each use.
 
 /** The fields of XState's `Actor` that `AnyActorRef` leaves out. */

@@ -9,6 +9,7 @@ import type {
   StateValue,
 } from 'xstate';
 import type { LiveActor } from './actors.ts';
+
 // The inside of XState's snapshots and inspection events, whose shape it does not document.
 
 /** What `getPersistedSnapshot` gives. A saved run is checked against the chart before XState restores it. */
