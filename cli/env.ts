@@ -2,8 +2,8 @@ import { readFileSync, statSync } from 'node:fs';
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { AgentError } from '../core/error.ts';
 
-// Not util.parseEnv: Node 20 loses the variable after an indented comment or a line of spaces, and Node 24 the one
-// after "A= ". A quote at the end of its line closes the value even after a backslash, as in "C:\data\".
+// Node's util.parseEnv is not used, because it takes the line after "A= " for the value of A, and cuts a value short at
+// an escaped quote. Here a quote at the end of its line closes the value even after a backslash, as in "C:\data\".
 const VARIABLE =
   /^[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*=[ \t]*(?:(["'`])((?:\\\2(?![ \t]*(?:#(?:(?!\2).)*)?$)|(?!\2)[\s\S])*)\2|([^#\n]*))/gm;
 

@@ -32,7 +32,7 @@ async function evaluateOrThrow(file: string, paths: string[], flags: EvalFlags):
   if (junit) prepareOutput(junit, /<testsuite/);
   const { flow, options, exports, library, importModule } = await load(file);
   const testing = await library('agentchart/testing');
-  const settings = { ...(exports.evalOptions as EvalOptions | undefined), ...given, importModule };
+  const settings = { ...exports.evalOptions, ...given, importModule };
   if (failIfWorse && !settings.baseline) throw new AgentError('invalid_input', '--fail-if-worse needs --baseline.');
 
   const unhandled = outliveUnhandledErrors();
@@ -56,7 +56,7 @@ function outliveUnhandledErrors(): Set<string> {
   return stacks;
 }
 
-/** Checked before any money is spent. A slip such as `--save evals/*.json` must not overwrite a file of cases. */
+/** Checks an output file before any money is spent. A slip such as `--save evals/*.json` must not overwrite a file of cases. */
 function prepareOutput(file: string, earlier: RegExp): void {
   const stats = existsSync(file) ? statSync(file) : undefined;
   if (stats?.isDirectory() || (stats?.size && !earlier.test(readFileSync(file, 'utf8'))))

@@ -1,8 +1,9 @@
 import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import type { Flow, Runner, RunnerOptions } from 'agentchart';
+import type { EvalOptions, Properties } from 'agentchart/testing';
 import { createJiti, type Jiti } from 'jiti';
-
+import type { AnyStateMachine } from 'xstate';
 import { isMachine } from '../core/definition.ts';
 import { AgentError, demand, messageOf } from '../core/error.ts';
 
@@ -12,12 +13,20 @@ interface Library {
   'agentchart/testing': typeof import('agentchart/testing');
 }
 
+/** What the commands look for in a module. A CommonJS module's `module.exports` may itself be the runner. */
+interface Exports extends Partial<Pick<Runner<Flow>, 'flow' | 'options'>> {
+  default?: AnyStateMachine | Runner<Flow>;
+  /** `verify` and `evaluate` check these two. */
+  properties?: Properties;
+  evalOptions?: EvalOptions;
+}
+
 /** A user's module. */
 export interface Loaded {
   flow: Flow;
   /** The options of the runner that it exports, if it exports one. */
   options: RunnerOptions;
-  exports: Record<string, unknown>;
+  exports: Exports;
   /** Imports agentchart as the module does, so that there is one copy wherever the command is installed. */
   library<Name extends keyof Library>(name: Name): Promise<Library[Name]>;
   /** Imports another file of the same project. */
@@ -33,14 +42,14 @@ export async function load(file: string): Promise<Loaded> {
     throw new AgentError('invalid_input', `${problem}. Name a module whose default export is a machine or a runner.`);
   }
   const jiti = loaderFor(path);
-  const exports = await jiti.import<Record<string, unknown>>(path).catch((cause) => {
+  const exports = await jiti.import<Exports>(path).catch((cause) => {
     const problem = messageOf(cause)
       .replace(/\nRequire stack:.*/s, '')
       .replace(/\s*\n\s*/g, ' ');
     throw new AgentError('invalid_definition', `Loading ${file} failed: ${problem}`, { cause });
   });
   const exported = exports.default ?? exports;
-  const { flow, options } = isMachine(exported) ? { flow: exported, options: {} } : (exported as Partial<Runner>);
+  const { flow, options } = isMachine(exported) ? { flow: exported, options: {} } : exported;
   demand(
     isMachine(flow) && options,
     `The default export of ${file} must be an agent, a workflow, an XState machine or a runner, as in "export default agent({ … })".`,

@@ -1,4 +1,4 @@
-/** Control characters but tab and line feed, and those that reorder text. */
+/** The control characters other than tab and line feed, and the characters that reorder text. */
 const COMMANDS = /[^\P{Cc}\t\n]|[\u202a-\u202e\u2066-\u2069]/gu;
 
 function spelt(character: string): string {

@@ -1,17 +1,19 @@
 import { styleText } from 'node:util';
 import type { Result, StreamEvent, TurnEvent } from 'agentchart';
 import { printable, printableJson } from './printable.ts';
-import { summaryOf } from './summary.ts';
 
 interface Printer {
   event(event: StreamEvent): void;
-  /** After the last event, also of a turn that failed. */
+  /** Finishes the output. Call it also when the turn has failed. */
   end(): void;
 }
 
-/** Streams to a terminal. To a pipe it gives only the answer, or the result as JSON. */
-export function printerFor({ json }: { json?: boolean }): Printer {
-  if (!json && process.stdout.isTTY) return livePrinter();
+/**
+ * Streams to a terminal. To a pipe it gives only the answer, or the result as JSON. The arguments of the tools named in
+ * `owned` are for someone other than the user, and are left out.
+ */
+export function printerFor({ json }: { json?: boolean }, owned: readonly string[]): Printer {
+  if (!json && process.stdout.isTTY) return livePrinter(owned);
   const print = (result: Result): void => {
     if (json) process.stdout.write(`${printableJson(result)}\n`);
     else if (result.status !== 'paused') process.stdout.write(`${printable(result.text)}\n`);
@@ -20,19 +22,22 @@ export function printerFor({ json }: { json?: boolean }): Printer {
 }
 
 /** One agent speaks at a time: what a parallel branch says meanwhile waits until the speaker has finished. */
-function livePrinter(): Printer {
+function livePrinter(owned: readonly string[]): Printer {
   let speaker: string | undefined;
   let waiting: TurnEvent[] = [];
   let said = '';
-  const style = (format: 'dim' | 'bold', text: string): string =>
-    process.stdout.hasColors() ? styleText(format, text) : text;
   const write = (text: string): boolean => process.stdout.write(text);
-  const note = (text: string): boolean => write(`${style('dim', `  ${printable(text)}`)}\n`);
+  const note = (text: string): boolean => write(`${styleText('dim', `  ${printable(text)}`)}\n`);
 
-  function release(line?: string): void {
+  function endLine(line?: string): void {
     if (speaker !== undefined && !said.endsWith('\n')) write('\n');
     if (line) note(line);
     speaker = undefined;
+  }
+
+  /** Ends the speaker's turn, and shows what the others have said meanwhile. */
+  function release(line?: string): void {
+    endLine(line);
     const held = waiting;
     waiting = [];
     for (const event of held) show(event);
@@ -42,7 +47,8 @@ function livePrinter(): Printer {
     if (speaker !== undefined && event.path !== speaker) {
       waiting.push(event);
     } else if (event.type === 'text-delta') {
-      if (speaker === undefined) write(style('bold', `${printable(event.agent)}: `));
+      if (event.replaces) endLine('A guardrail has withdrawn that reply.');
+      if (speaker === undefined) write(styleText('bold', `${printable(event.agent)}: `));
       said = speaker === undefined ? event.text : said + event.text;
       speaker = event.path;
       write(printable(event.text));
@@ -58,6 +64,7 @@ function livePrinter(): Printer {
   return {
     end,
     event(event) {
+      if (event.type === 'tool-call' && owned.includes(event.tool)) return show({ ...event, args: {} });
       if (event.type !== 'result') return show(event);
       end();
       const { result } = event;
@@ -77,4 +84,14 @@ function noteOf(event: TurnEvent): string | undefined {
 
 function shortened(value: unknown): string {
   return JSON.stringify(value).replace(/^(.{160}).+/su, '$1…');
+}
+
+/** How a turn ended and what it cost: `finished by finishWhen sent · 2 model calls, 1 saved`. */
+function summaryOf({ status, endedBy, usage }: Result): string {
+  const { modelCalls, skippedModelCalls, totalTokens } = usage;
+  const by = endedBy?.rule ?? endedBy?.tool;
+  const calls = `${modelCalls} model call${modelCalls === 1 ? '' : 's'}${skippedModelCalls ? `, ${skippedModelCalls} saved` : ''}`;
+  return [by ? `${status} by ${by}` : status, calls, totalTokens && `${totalTokens} tokens`]
+    .filter(Boolean)
+    .join(' · ');
 }

@@ -1,15 +1,15 @@
 import { buffer } from 'node:stream/consumers';
 import type { Answer, Flow, Pending, Result, Runner, StreamEvent } from 'agentchart';
-import { definitionsIn } from '../core/definition.ts';
 import { AgentError } from '../core/error.ts';
 import { isOwned, takesDecision } from '../core/outcome.ts';
-import type { AgentOptions } from '../machines/agent/options.ts';
+import { ownedNamesIn } from '../inspect/anatomy.ts';
 import { answerOf, awaitedBy, detailsOf, questionOf } from './answer.ts';
 import { decoded } from './env.ts';
-import { EXIT, failureOf, reportFailure } from './exit.ts';
+import { EXIT, reportFailure } from './exit.ts';
 import { load } from './load.ts';
-import { printable, printableJson } from './printable.ts';
+import { printable } from './printable.ts';
 import { printerFor } from './printer.ts';
+import { resultOf } from './result-of.ts';
 import { Terminal } from './terminal.ts';
 
 interface RunFlags {
@@ -30,10 +30,10 @@ interface Chat {
 
 /** `agentchart run`. Gives the exit status. */
 export async function run(file: string, words: string[], flags: RunFlags): Promise<number> {
-  // Node has nothing left to do, and would leave without a word.
+  // If a flow waits for something that nothing will deliver, Node's event loop empties and it would exit silently.
   process.once('beforeExit', () => {
     const error = new AgentError('stalled', 'The flow waits for something that can no longer happen.');
-    process.exitCode = fail(error, flags);
+    process.exitCode = reportFailure(error, flags);
   });
   try {
     const runner = await runnerFor(file, flags);
@@ -45,7 +45,7 @@ export async function run(file: string, words: string[], flags: RunFlags): Promi
     chat.terminal.close();
     return status;
   } catch (error) {
-    return fail(error, flags);
+    return reportFailure(error, flags);
   }
 }
 
@@ -57,7 +57,7 @@ async function runnerFor(file: string, { inspect, inspectData }: RunFlags): Prom
   return createRunner(flow, { ...options, observers: [...(options.observers ?? []), () => ({ inspect: inspector })] });
 }
 
-/** A person goes on after a failed turn. A pipe stops at it, because its later lines count on that turn. */
+/** Takes each line as a message. A failed turn stops piped input, whose later lines count on it, but not a person. */
 async function converse(chat: Chat): Promise<number> {
   const { runner, terminal, flags, sessionId } = chat;
   if (terminal.isInteractive) process.stderr.write('Ctrl-C cancels a turn. Ctrl-D leaves.\n');
@@ -74,18 +74,18 @@ async function converse(chat: Chat): Promise<number> {
 }
 
 /**
- * Plays a message, or else the session's unfinished run, through the user's own waits. `ifWaiting` is the exit status
- * if it is then left waiting for someone else.
+ * Runs a message, or else the session's unfinished run, and asks the user to answer each wait that is theirs.
+ * `ifWaiting` is the exit status if the run is then left waiting for someone else.
  */
 async function turn(chat: Chat, message: string | undefined, ifWaiting: number): Promise<number> {
   const { runner, flags, sessionId } = chat;
   const { user: userId, state } = flags;
   const resume = (answers: Record<string, Answer>): Promise<Result> =>
-    play(chat, (signal) => runner.resumeStream(sessionId, answers, { userId, signal }));
+    runAndPrint(chat, (signal) => runner.resumeStream(sessionId, answers, { userId, signal }));
   try {
     let result = await (message === undefined
       ? resume({})
-      : play(chat, (signal) => runner.stream(message, { sessionId, userId, state, signal })));
+      : runAndPrint(chat, (signal) => runner.stream(message, { sessionId, userId, state, signal })));
     if (message !== undefined) flags.state = undefined;
     const nextWait = (): Pending | undefined => result.pending.find((wait) => !isOwned(wait));
     for (let pending = nextWait(); pending; pending = nextWait()) {
@@ -102,39 +102,27 @@ async function turn(chat: Chat, message: string | undefined, ifWaiting: number):
     process.stderr.write(`Waiting for ${printable([...awaited].join(' and '))}.\n`);
     return ifWaiting;
   } catch (error) {
-    return fail(error, flags);
+    return reportFailure(error, flags);
   }
 }
 
-async function play(
+/** Runs the flow until it ends or pauses, printing as it goes. Ctrl-C cancels it, and a second Ctrl-C exits. */
+async function runAndPrint(
   { runner, terminal, flags }: Chat,
   start: (signal: AbortSignal) => AsyncIterable<StreamEvent>,
 ): Promise<Result> {
   const controller = new AbortController();
-  const printer = printerFor(flags);
-  let result: Result | undefined;
+  const printer = printerFor(flags, ownedNamesIn(runner.flow));
   terminal.onInterrupt = () => (controller.signal.aborted ? process.exit(EXIT.cancelled) : controller.abort());
   try {
-    for await (const event of start(controller.signal)) {
-      printer.event(
-        event.type === 'tool-call' && isOwnedTool(runner.flow, event.tool) ? { ...event, args: {} } : event,
-      );
-      if (event.type === 'result') result = event.result;
-    }
-    return result as Result;
+    return await resultOf(start(controller.signal), printer.event);
   } finally {
     terminal.onInterrupt = undefined;
     printer.end();
   }
 }
 
-/** Whether the calls of a tool are for someone other than the user to look at. */
-function isOwnedTool(flow: Flow, name: string): boolean {
-  const tools = definitionsIn(flow).flatMap(({ options }) => (options as AgentOptions).tools ?? []);
-  return tools.some((tool) => tool.name === name && tool.answeredBy !== undefined);
-}
-
-/** Nothing if the input ends first, or a pipe gives neither a yes nor a no. */
+/** Asks until it gets an answer. It gives nothing if the input ends first, or if a pipe gives neither a yes nor a no. */
 async function ask(terminal: Terminal, pending: Pending): Promise<Answer | undefined> {
   process.stderr.write(`${printable([questionOf(pending), detailsOf(pending)].filter(Boolean).join(' '))}\n`);
   for (;;) {
@@ -156,9 +144,4 @@ function giveUp({ runner, sessionId, flags }: Chat): number {
     : '';
   process.stderr.write(`The run is paused: it got no answer.${printable(advice)}\n`);
   return EXIT.paused;
-}
-
-function fail(error: unknown, { json }: RunFlags): number {
-  if (json) process.stdout.write(`${printableJson({ status: 'failed', error: failureOf(error) })}\n`);
-  return reportFailure(error);
 }

@@ -1,4 +1,4 @@
-import { mkdtempSync, rmSync, statSync } from 'node:fs';
+import { mkdtempDisposableSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
@@ -18,16 +18,16 @@ export async function savings(files: string[], { json, price }: { json?: boolean
   if (second) throw new AgentError('invalid_input', `Name one module, not both ${module} and ${second}.`);
   const loaded = module === undefined ? undefined : await load(module);
   const { findSavings, formatSavings } = await (loaded?.library('agentchart/testing') ?? import('agentchart/testing'));
-  const folder = mkdtempSync(join(tmpdir(), 'agentchart-'));
-  process.on('exit', () => rmSync(folder, { recursive: true, force: true }));
+  using opened = new DisposableStack();
+  const folder = opened.use(mkdtempDisposableSync(join(tmpdir(), 'agentchart-'))).path;
 
   const sources: SavingsSource[] = [];
   for (const file of new Set(files.filter((file) => !isModule(file)))) {
     if (isRecording(file)) sources.push(file);
-    else
-      sources.push(
-        (await import('agentchart/sqlite')).sqliteStore(openCopy(file, join(folder, `${sources.length}.db`))),
-      );
+    else {
+      const { sqliteStore } = await import('agentchart/sqlite');
+      sources.push(sqliteStore(opened.use(openCopy(file, join(folder, `${sources.length}.db`)))));
+    }
   }
   if (!sources.length && loaded?.options.store) sources.push(loaded.options.store);
   if (!sources.length) {

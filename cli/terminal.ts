@@ -57,7 +57,7 @@ export class Terminal {
       .on('SIGINT', () => this.#interrupt());
   }
 
-  /** This does not use readline, which in Node 24 also ends a line at U+2028 and U+2029. */
+  /** This does not use readline, which also ends a line at U+2028 and U+2029. */
   #openPipe(): void {
     let rest = '';
     let endedInReturn = false;

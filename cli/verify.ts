@@ -1,4 +1,3 @@
-import type { Properties } from 'agentchart/testing';
 import { EXIT } from './exit.ts';
 import { load } from './load.ts';
 import { printable, printableJson } from './printable.ts';
@@ -7,7 +6,7 @@ import { printable, printableJson } from './printable.ts';
 export async function verify(file: string, { json }: { json?: boolean }): Promise<number> {
   const { flow, options, exports, library } = await load(file);
   const testing = await library('agentchart/testing');
-  const report = await testing.verify({ flow, options }, exports.properties as Properties | undefined);
+  const report = await testing.verify({ flow, options }, exports.properties);
   process.stdout.write(`${json ? printableJson(report) : printable(testing.formatReport(report))}\n`);
   return report.ok ? EXIT.ok : EXIT.failed;
 }

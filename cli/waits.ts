@@ -86,8 +86,7 @@ async function withRunner(
     demand(options.store, `${file} keeps no sessions. Export a runner with a store: createRunner(flow, { store }).`);
     return await work((await library('agentchart')).createRunner(flow, options));
   } catch (error) {
-    if (json) print(printableJson({ status: 'failed', error: failureOf(error) }));
-    return reportFailure(error);
+    return reportFailure(error, { json });
   }
 }
 

@@ -7,7 +7,7 @@ export function stateId(machine: string, state: string): string {
   return `${machine}:${state}`;
 }
 
-/** The same for a transition of a chart and for each move that takes it. */
+/** A key that a chart's transition shares with every move that takes it. */
 export function moveKey(machine: string, { from, to, event, guard }: Omit<Move, 'machine' | 'path'>): string {
   return JSON.stringify([machine, from, to, event, guard]);
 }

@@ -8,7 +8,7 @@ export function named(event: StatelyInspectionEvent): StatelyInspectionEvent {
 }
 
 /**
- * An event with only charts, state names and event types in it. It is built from what may go, because the package's own
+ * An event with only charts, state names and event types in it. It is built from the fields that may be sent, because the package's own
  * sanitisers miss the input and output of actors.
  */
 export function withoutData(event: StatelyInspectionEvent): StatelyInspectionEvent {
@@ -16,7 +16,7 @@ export function withoutData(event: StatelyInspectionEvent): StatelyInspectionEve
   const shared = { type, sessionId, rootId: rootId as string, createdAt, id, _version };
   if (event.type === '@xstate.event')
     return { ...shared, type: event.type, sourceId: event.sourceId, event: { type: event.event.type } };
-  const { status, value } = (event.snapshot ?? {}) as { status?: string; value?: unknown };
+  const { status, value }: Record<string, unknown> = { ...event.snapshot };
   const snapshot = { status, value, context: {}, children: {} } as never;
   if (event.type === '@xstate.snapshot')
     return { ...shared, type: event.type, snapshot, event: { type: event.event.type } };

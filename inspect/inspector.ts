@@ -35,7 +35,7 @@ export async function openInspector(
 ): Promise<Inspector> {
   demandOptions(options, ['data', 'page', 'iframe'], 'openInspector');
   demand(typeof window !== 'undefined', 'openInspector needs a browser. In Node, use serveInspector.');
-  // Not in the signature, which has to compile in a project without the DOM's types.
+  // The signature cannot name this type, because it has to compile in a project without the DOM's types.
   const iframe = options.iframe as HTMLIFrameElement | undefined;
   const { createBrowserInspector } = await library();
   const inspector = createBrowserInspector({
@@ -73,9 +73,9 @@ export async function serveInspector(
   const { inspect } = createInspector({ send: publish }, { serializationDepthLimit: DEPTH });
 
   const { url, close } = await serveLoopback(options.port ?? 0, `frame-src ${page.origin}`, (route, _, response) => {
-    if (route === '') return send(response, 200, 'html', BRIDGE_PAGE);
-    if (route === 'bridge.js') return send(response, 200, 'js', bridgeScript(page));
-    if (route !== 'events') return send(response, 404, 'txt', 'Not found.');
+    if (route === '') return send(response, 200, 'text/html', BRIDGE_PAGE);
+    if (route === 'bridge.js') return send(response, 200, 'text/javascript', bridgeScript(page));
+    if (route !== 'events') return send(response, 404, 'text/plain', 'Not found.');
     response.writeHead(200, { 'content-type': 'text/event-stream' }).write(`:\n\n${past.join('')}`);
     listeners.add(response.on('close', () => listeners.delete(response)));
   });

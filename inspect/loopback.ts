@@ -17,7 +17,7 @@ type Handler = (route: string, request: IncomingMessage, response: ServerRespons
  * The token is a new random one unless `token` is given.
  */
 export async function serveLoopback(port: number, policy: string, handle: Handler, token?: string): Promise<Loopback> {
-  // Not imports, which a bundler would follow when it builds this subpath for a browser.
+  // These are not imported, because a bundler would follow the imports when it builds this subpath for a browser.
   const { createServer } = process.getBuiltinModule('node:http');
   const { randomBytes, timingSafeEqual } = process.getBuiltinModule('node:crypto');
   const prefix = `/${token ?? randomBytes(16).toString('hex')}/`;
@@ -28,7 +28,7 @@ export async function serveLoopback(port: number, policy: string, handle: Handle
 
   const server = createServer((request, response) => {
     const { url = '', headers } = request;
-    // Any port, so that the page works through a forwarded one.
+    // Any port is allowed, so that the page works through a forwarded one.
     const isLocal = /^(127\.0\.0\.1|localhost)(:\d+)?$/.test(headers.host ?? '');
     const isOwn = headers.origin === undefined || headers.origin === `http://${headers.host}`;
     response.setHeader('content-security-policy', `default-src 'self'; frame-ancestors 'none'; ${policy}`);
@@ -36,7 +36,7 @@ export async function serveLoopback(port: number, policy: string, handle: Handle
     response.setHeader('x-content-type-options', 'nosniff');
     response.setHeader('cache-control', 'no-store');
     if (isLocal && isOwn && hasToken(url)) handle(url.slice(prefix.length).replace(/\?.*/, ''), request, response);
-    else send(response, 403, 'txt', 'Open the whole address that agentchart printed when it started.');
+    else send(response, 403, 'text/plain', 'Open the whole address that agentchart printed when it started.');
   });
   await new Promise<void>((resolve, reject) => server.once('error', reject).listen(port, '127.0.0.1', resolve)).catch(
     (cause) => {
@@ -54,18 +54,7 @@ export async function serveLoopback(port: number, policy: string, handle: Handle
   };
 }
 
-const TYPES = {
-  html: 'text/html',
-  js: 'text/javascript',
-  css: 'text/css',
-  txt: 'text/plain',
-  json: 'application/json',
-};
-
-/** The extensions that `send` knows a content type for. */
-export type FileType = keyof typeof TYPES;
-
 /** Answers with a whole body, as UTF-8. */
-export function send(response: ServerResponse, status: number, type: FileType, body: string): void {
-  response.writeHead(status, { 'content-type': `${TYPES[type]}; charset=utf-8` }).end(body);
+export function send(response: ServerResponse, status: number, type: string, body: string): void {
+  response.writeHead(status, { 'content-type': `${type}; charset=utf-8` }).end(body);
 }

@@ -15,8 +15,8 @@ export function toMermaid(machine: AnyStateMachine, options: MermaidOptions = {}
   const root = outline(machine);
   const { taken, visited, failed } = progressOf(atlasOf(root), options.path?.moves ?? []);
   const names = new Map<string, string>();
-  const nameOf = (id: string): string => names.get(id) ?? (names.set(id, `s${names.size}`).get(id) as string);
-  const classes = { visited: [] as string[], failed: [] as string[] };
+  const nameOf = (id: string): string => names.getOrInsert(id, `s${names.size}`);
+  const classes: Record<'visited' | 'failed', string[]> = { visited: [], failed: [] };
 
   const box = (id: string, label: string, inside: string[]): string[] => {
     const head = `state "${label}" as ${nameOf(id)}`;

@@ -1,10 +1,10 @@
 import type { AnyStateMachine, AnyStateNode, AnyTransitionDefinition } from 'xstate';
+import { isEffectLogic } from '../actors/effect.ts';
 import { declaredEndings, entriesOf } from '../callbacks/hooks.ts';
 import { actorsOf, definitionOf, isMachine, type Kind, nameOf, statesOf } from '../core/definition.ts';
 import { demand } from '../core/error.ts';
 import type { Scope } from '../core/outcome.ts';
-import type { Task } from '../core/task.ts';
-import { guardName, invokedBy, rulesOf, stateName, toolNameOf, toolsOf, transitionsOf } from './anatomy.ts';
+import { guardName, invokedBy, listKeyOf, rulesOf, stateName, toolNameOf, toolsOf, transitionsOf } from './anatomy.ts';
 import { moveKey, stateId } from './ids.ts';
 import {
   delayWords,
@@ -48,7 +48,7 @@ export interface OutlineState {
 export interface OutlineTool {
   name: string;
   needsApproval: boolean;
-  /** Whose its waits are, if they are not the user's. */
+  /** Who answers its waits, if that is not the user. */
   answeredBy?: string;
   /** It starts a job, whose result comes later. */
   isDeferred?: true;
@@ -69,9 +69,9 @@ export interface OutlineEdge {
   label: string;
   /** It follows from a rule, guard or ending that the user wrote. */
   rule: boolean;
-  /** Drawn only when a run has taken it. */
+  /** It is a path that few runs take, such as a retry, so it is drawn only when a run has taken it. */
   plumbing: boolean;
-  /** The moves that it stands for. */
+  /** The keys of the transitions that it stands for, by which a run's moves are matched to it. */
   moves: string[];
 }
 
@@ -119,10 +119,11 @@ function outlineOf(machine: AnyStateMachine, id: string, parent?: Subject): Outl
   };
 }
 
-/** The name that agentchart gave a state. Nothing for one that is named after the user's step or callback. */
+/** The name of a built-in state. It is `undefined` for a state that is named after the user's step or callback. */
 function builtInName(node: AnyStateNode): string | undefined {
   const [logic] = invokedBy(node);
-  const isUsers = isMachine(logic) ? nameOf(logic) === node.key : (logic as { task?: Task })?.task?.kind === 'callback';
+  const isCallback = logic && isEffectLogic(logic) && logic.task?.kind === 'callback';
+  const isUsers = isMachine(logic) ? nameOf(logic) === node.key : isCallback;
   return isUsers ? undefined : withoutCount(node.key);
 }
 
@@ -131,7 +132,7 @@ function otherwise(node: AnyStateNode): AnyStateNode | undefined {
   return transitionsOf(node).find(({ guard }) => !guard)?.target?.[0];
 }
 
-/** The final state that a state does nothing but lead to. */
+/** If a state only passes an outcome on to a final state, gives that final state, which is drawn in its place. */
 function passesTo(node: AnyStateNode): AnyStateNode | undefined {
   const next = PASSAGES.has(builtInName(node) ?? '') ? otherwise(node) : undefined;
   return next?.type === 'final' ? next : undefined;
@@ -195,19 +196,16 @@ function builtInWords({ machine, kind }: Subject, node: AnyStateNode): readonly 
   if (name === 'checking' && !entriesOf(definitionOf(machine)?.options ?? {}, 'beforeModel').length)
     return ['who has the conversation?', 'choice'];
   if (name === 'running' && kind === 'parallel') return ['side by side', 'plain'];
-  if (name === 'running' && kind === 'fanOut') {
-    const options = definitionOf(machine)?.options as { over: string };
-    return [`for each in ${options.over}`, 'plain'];
-  }
+  if (name === 'running' && kind === 'fanOut') return [`for each in ${listKeyOf(definitionOf(machine))}`, 'plain'];
   return STATE_WORDS.get(name) ?? [name, node.type === 'final' ? 'final' : 'plain'];
 }
 
-/** What an `ask`, or the tool of a call, says of its wait. */
+/** The owner and the deadline that an `ask` or a tool declares. */
 function waitOptionsOf(machine: AnyStateMachine): { answeredBy?: string; deadlineMs?: number } {
   return definitionOf(machine)?.options ?? {};
 }
 
-/** A cache only looks its reply up. The guard `cacheHit` gives it, after all other checks. */
+/** Whether a state looks a reply up in a cache. The guard `cacheHit` uses the reply later, after all other checks. */
 function isCacheLookup(machine: AnyStateMachine, node: AnyStateNode): boolean {
   return 'cacheHit' in machine.implementations.guards && withoutCount(node.key) === 'cache' && !builtInName(node);
 }
@@ -264,7 +262,7 @@ function edgesOf(subject: Subject, transition: AnyTransitionDefinition): Outline
   return [edge(to, { label: guardWords(guard), rule: name === 'until' || name === 'cacheHit', plumbing })];
 }
 
-/** Whether an agent's model is offered any tool, be it only the one for transfers. */
+/** Whether an agent's model is offered any tool, even if it is only the one for transfers. */
 function hasTools(machine: AnyStateMachine): boolean {
   return Object.keys(machine.implementations.actors).some(toolNameOf);
 }

@@ -16,9 +16,10 @@ export interface Progress {
 
 /** Every machine, state and edge of an outline, for looking up. */
 export interface Atlas {
+  root: Outline;
   machines: Map<string, Outline>;
   states: Map<string, OutlineState>;
-  /** By move. */
+  /** The edges that each move takes, by the move's key. */
   edges: Map<string, OutlineEdge[]>;
 }
 
@@ -29,34 +30,32 @@ export function outlinesIn(outline: Outline): Outline[] {
 
 /** Indexes an outline and all those below it. */
 export function atlasOf(root: Outline): Atlas {
-  const atlas: Atlas = { machines: new Map(), states: new Map(), edges: new Map() };
+  const atlas: Atlas = { root, machines: new Map(), states: new Map(), edges: new Map() };
   for (const machine of outlinesIn(root)) {
     atlas.machines.set(machine.id, machine);
     for (const state of machine.states) atlas.states.set(state.id, state);
-    for (const edge of machine.edges)
-      for (const move of edge.moves) atlas.edges.set(move, [...(atlas.edges.get(move) ?? []), edge]);
+    for (const edge of machine.edges) for (const move of edge.moves) atlas.edges.getOrInsert(move, []).push(edge);
   }
   return atlas;
 }
 
-/** The dev page goes over a turn's moves again at each step. */
+/** Each move's key is made once, because the dev page goes over a turn's moves again at each step. */
 const keys = new WeakMap<Move, string>();
 
-/** Nothing for a start, or a move that is not drawn. */
+/** The edges that a move takes. There are none for a machine's start, or for a move that is not drawn. */
 export function edgesFor(atlas: Atlas, move: Move): OutlineEdge[] {
-  const key = keys.get(move) ?? moveKey(machineId(move.path), move);
-  keys.set(move, key);
+  const key = keys.getOrInsertComputed(move, () => moveKey(machineId(move.path), move));
   return atlas.edges.get(key) ?? [];
 }
 
 /** Where `moves` lead. Those of a machine that is not in the outline are ignored. */
 export function progressOf(atlas: Atlas, moves: Iterable<Move>): Progress {
   const progress: Progress = { taken: new Set(), visited: new Set(), active: new Set(), failed: new Set() };
-  const positions = new Map<string, OutlineState[]>();
+  const positions = new Map<string, { machine: Outline; states: OutlineState[] }>();
   for (const move of moves) {
     const machine = atlas.machines.get(machineId(move.path));
     if (!machine) continue;
-    let states = positions.get(move.path) ?? [];
+    let states = positions.get(move.path)?.states ?? [];
     if (move.from === undefined) states = entered(machine, undefined);
     if (move.to === 'failed' && machine.kind !== 'machine') {
       for (const { id } of states) progress.failed.add(id);
@@ -68,11 +67,10 @@ export function progressOf(atlas: Atlas, moves: Iterable<Move>): Progress {
       if (move.to !== undefined) states = moved(atlas, machine, states, to);
     }
     for (const { id } of states) progress.visited.add(id);
-    positions.set(move.path, states);
+    positions.set(move.path, { machine, states });
   }
   const running = new Set(['']);
-  for (const [path, states] of [...positions].sort(([a], [b]) => a.length - b.length)) {
-    const machine = atlas.machines.get(machineId(path)) as Outline;
+  for (const [, { machine, states }] of [...positions].sort(([a], [b]) => a.length - b.length)) {
     if (!running.has(machine.id) || states.some(({ role, parent }) => role === 'final' && !parent)) continue;
     // An agent's calls go on while it waits for approval of one.
     const calling = states.some(({ role }) => role === 'wait')
@@ -104,27 +102,28 @@ function moved(atlas: Atlas, machine: Outline, before: OutlineState[], to: strin
   return [...target, ...entered(machine, to), ...beside];
 }
 
-/** What to draw of one machine: no plumbing but what was taken, and no state that only plumbing needs. */
+/** What to draw of one machine. It leaves out the `plumbing` edges that were not taken, and states that only they reach. */
 export function drawn(machine: Outline, taken: ReadonlySet<string>): Pick<Outline, 'states' | 'edges'> {
   if (machine.kind === 'machine') return machine;
-  const states = new Map(machine.states.map((state) => [state.id, { state, leaving: [] as OutlineEdge[] }]));
-  for (const edge of machine.edges) if (!edge.plumbing || taken.has(edge.id)) states.get(edge.from)?.leaving.push(edge);
+  const states = new Map(machine.states.map((state) => [state.id, state]));
+  const shown = machine.edges.filter(({ id, plumbing }) => !plumbing || taken.has(id));
+  const leaving = Map.groupBy(shown, ({ from }) => from);
+  // A choice with only one way out is no choice, so arrows lead past it.
   const past = (id: string): string => {
-    const { state, leaving = [] } = states.get(id) ?? {};
-    const [only] = leaving;
-    return state?.role === 'choice' && only && leaving.length === 1 && !only.guard ? past(only.to) : id;
+    const [only, second] = leaving.get(id) ?? [];
+    return states.get(id)?.role === 'choice' && only && !second && !only.guard ? past(only.to) : id;
   };
   const initial = past(entered(machine, undefined)[0]?.id ?? '');
   const reached = new Set([initial]);
   const edges: OutlineEdge[] = [];
   for (const id of reached) {
-    for (const edge of states.get(id)?.leaving ?? []) {
+    for (const edge of leaving.get(id) ?? []) {
       const to = past(edge.to);
       edges.push({ ...edge, to });
       reached.add(to);
     }
   }
-  const kept = [...reached].flatMap((id) => states.get(id)?.state ?? []);
+  const kept = [...reached].flatMap((id) => states.get(id) ?? []);
   return { states: kept.map((state) => ({ ...state, initial: state.id === initial })), edges };
 }
 
@@ -133,13 +132,13 @@ export function stepOf({ runs, label }: OutlineState): Outline | undefined {
   return runs.length === 1 && runs[0]?.name === label ? runs[0] : undefined;
 }
 
-/** Its chart says nothing that its name does not: one piece of work, and then it is over. */
+/** Whether a machine does one piece of work and ends, so that its chart would add nothing to its name. */
 export function isPlain(machine: Outline, taken: ReadonlySet<string>): boolean {
   const { states, edges } = drawn(machine, taken);
   return machine.kind !== 'machine' && edges.length < 2 && !states.some(({ runs }) => runs.length);
 }
 
-/** What a call of a tool waits for. It is empty for most. */
+/** What a call of a tool waits for, in words. Most tools wait for nothing. */
 export function waitWords({ needsApproval, answeredBy, isDeferred }: OutlineTool): string[] {
   const approval = answeredBy ? `needs approval by ${answeredBy}` : 'needs approval';
   return [...(needsApproval ? [approval] : []), ...(isDeferred ? ['starts a job'] : [])];

@@ -11,7 +11,7 @@ type Config = Record<string, unknown>;
 export function toStately(machine: AnyStateMachine): string {
   const root = outline(machine);
   const ids = new Map<string, string>();
-  const idOf = (id: string): string => ids.get(id) ?? (ids.set(id, `s${ids.size}`).get(id) as string);
+  const idOf = (id: string): string => ids.getOrInsert(id, `s${ids.size}`);
 
   function chart(one: Outline): Config {
     const { states, edges } = drawn(one, new Set());
@@ -50,8 +50,7 @@ export function toStately(machine: AnyStateMachine): string {
 
   function transitions(edges: OutlineEdge[], isCompound: boolean): Config {
     const byEvent = new Map<string, Config[]>();
-    for (const { event, to, guard } of edges)
-      byEvent.set(event, [...(byEvent.get(event) ?? []), { guard, target: `#${idOf(to)}` }]);
+    for (const { event, to, guard } of edges) byEvent.getOrInsert(event, []).push({ guard, target: `#${idOf(to)}` });
     const take = (event: string): Config[] | undefined => {
       const taken = byEvent.get(event);
       byEvent.delete(event);

@@ -1,11 +1,4 @@
-import type {
-  AnyActorRef,
-  AnyEventObject,
-  AnyMachineSnapshot,
-  AnyStateNode,
-  AnyTransitionDefinition,
-  InspectionEvent,
-} from 'xstate';
+import type { AnyActorRef, AnyEventObject, AnyStateNode, AnyTransitionDefinition, InspectionEvent } from 'xstate';
 import { isMachine, nameOf } from '../core/definition.ts';
 import { live, pathOf } from '../xstate/actors.ts';
 import { transitionsTaken } from '../xstate/snapshots.ts';
@@ -27,7 +20,7 @@ export interface Move {
   guard?: string;
 }
 
-/** An `inspect` function that reports every move of every machine, through passing states too. */
+/** An `inspect` function that reports every move of every machine, including those through states that it leaves at once. */
 export function onMoves(
   listener: (
     move: Move,
@@ -43,7 +36,7 @@ export function onMoves(
       if (!actor.options.snapshot) listener({ ...where, to: firstOf(actor.logic.root.initial.target) }, { actor });
       return;
     }
-    const { context } = event.snapshot as AnyMachineSnapshot;
+    const context = 'context' in event.snapshot ? event.snapshot.context : undefined;
     for (const transition of transitionsTaken(event)) {
       const move = {
         from: stateName(transition.source),
@@ -77,7 +70,7 @@ export function describePath(moves: readonly Move[]): string {
 
 interface Line {
   text: string;
-  /** Those of the machines that it started. */
+  /** The lines of the machines that this one started. */
   below: Line[];
 }
 

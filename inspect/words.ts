@@ -3,7 +3,7 @@
 /** What a state is for. `group` and `regions` are the compound and parallel states of a hand-written machine. */
 export type Role = 'plain' | 'choice' | 'model' | 'tools' | 'callback' | 'wait' | 'final' | 'group' | 'regions';
 
-/** By a state's name, without its count. */
+/** The label and the role of each built-in state, by its name without a trailing number. */
 export const STATE_WORDS: ReadonlyMap<string, readonly [label: string, role: Role]> = new Map([
   ['admitting', ['check the message', 'choice']],
   ['checking', ['check rules', 'choice']],

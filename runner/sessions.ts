@@ -84,7 +84,7 @@ export function checkedCaller<T extends AsUser>(as: T, method: string, others: r
   return as;
 }
 
-export function demandOwner(stored: StoredSession, as: AsUser): void {
+export function demandOwner(stored: { id: string; userId?: string }, as: AsUser): void {
   if (!('userId' in as) || as.userId === stored.userId) return;
   throw new AgentError(
     'wrong_user',

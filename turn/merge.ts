@@ -89,9 +89,16 @@ export function join(journal: Journal, branch: Branch, path = '', why?: WhyOpen)
   return land(journal, branch, writes) ?? conflict;
 }
 
+const GOES_ON = 'It will go on by itself, so do not call it again.';
+
 /** What a model is told of a call that is going to have its result in a later turn. */
 export function waitingResult(why: string): CallResult {
   return {
-    value: Object.freeze({ status: 'waiting', note: `${why}. It will go on by itself, so do not call it again.` }),
+    value: Object.freeze({ status: 'waiting', note: `${why}. ${GOES_ON}` }),
   };
+}
+
+/** Whether a response in the history comes from `waitingResult`, and not from the tool. */
+export function isWaitingResult(response: object): boolean {
+  return 'note' in response && typeof response.note === 'string' && response.note.endsWith(GOES_ON);
 }

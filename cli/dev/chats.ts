@@ -9,7 +9,7 @@ const BATCH_MS = 30;
 
 /** One conversation's log, which is kept in a file. */
 export class ChatLog {
-  /** Those that have been saved and announced. */
+  /** The entries that have been saved and announced. */
   readonly entries: LogEntry[];
   readonly #file: string;
   readonly #announce: (entries: LogEntry[]) => void;
@@ -81,9 +81,8 @@ export class Chats {
   }
 
   logOf(id: string): ChatLog {
-    const log = this.#logs.get(id) ?? new ChatLog(this.#fileOf(id, 'log'), (entries) => this.#announce(id, entries));
-    this.#logs.set(id, log);
-    return log;
+    const announce = (entries: LogEntry[]): void => this.#announce(id, entries);
+    return this.#logs.getOrInsertComputed(id, () => new ChatLog(this.#fileOf(id, 'log'), announce));
   }
 
   delete(id: string): void {

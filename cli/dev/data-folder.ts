@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { basename, join, relative, resolve } from 'node:path';
 import { AgentError, messageOf } from '../../core/error.ts';
@@ -9,7 +9,7 @@ import { AgentError, messageOf } from '../../core/error.ts';
  */
 export function folderFor(data: string, kind: 'chats' | 'address', paths: readonly string[]): string {
   const names = paths.map((path) => relative(data, path));
-  const digest = createHash('sha256').update(names.join('\n')).digest('hex').slice(0, 10);
+  const digest = hash('sha256', names.join('\n')).slice(0, 10);
   const folder = resolve(data, kind, `${basename(resolve(paths[0] ?? ''))}-${digest}`);
   try {
     mkdirSync(folder, { recursive: true, mode: 0o700 });

@@ -1,8 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { dirname, relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import type { AgentError } from '../../core/error.ts';
-import { failureOf } from '../exit.ts';
+import { failureOf, isAgentError } from '../exit.ts';
 import type { Fault } from './protocol.ts';
 
 /** A file with a line and a column, at the end of a line of a stack or of a parser's message. */
@@ -20,17 +19,10 @@ export function faultOf(thrown: unknown, isLibrary: (file: string) => boolean = 
     !file.includes('node_modules') && !file.startsWith(OWN_FOLDER) && !isLibrary(file);
   return {
     ...failureOf(thrown),
-    details: detailsOf(thrown),
+    details: isAgentError(thrown) ? thrown.toJSON() : undefined,
     stack: stacks.join('\nCaused by: ') || undefined,
     place: placeIn(stacks.toReversed().join('\n'), isUsers),
   };
-}
-
-/** The user's project has its own copy of `AgentError`, so `instanceof` does not tell. */
-function detailsOf(thrown: unknown): Fault['details'] {
-  if (!(thrown instanceof Error) || thrown.name !== 'AgentError') return undefined;
-  const { code: _, message: __, ...details } = (thrown as AgentError).toJSON();
-  return details;
 }
 
 function placeIn(stack: string, isUsers: (file: string) => boolean): Fault['place'] {

@@ -6,7 +6,7 @@ import { Watcher } from './watch.ts';
 
 /** How a module's processes get their environment variables. */
 export interface Environment {
-  /** Those that the command was started with. */
+  /** The variables that the command was started with. */
   variables: NodeJS.ProcessEnv;
   /** The file that adds to them, if it is not `.env`. */
   file?: string;
@@ -25,12 +25,12 @@ export class LiveModule {
   status: ModuleStatus = { isLoading: true };
   readonly #options: Options;
   #current: ModuleProcess | undefined;
-  /** Has loaded Node and the library already, which is most of the time that a reload would take. */
+  /** A process for the next version. It has loaded the library already, which is most of the time that a reload would take. */
   #spare: ModuleProcess | undefined;
   #loading: Promise<void> = Promise.resolve();
   /** How many pieces of work each process is in the middle of. */
   readonly #busy = new Map<ModuleProcess, number>();
-  /** Those that the latest version has loaded. */
+  /** The files that the latest version has loaded. */
   #files: string[] = [];
   #watcher: Watcher | undefined;
 
@@ -109,7 +109,7 @@ export class LiveModule {
     };
     for (const path of [resolve(file), environment.file ?? '.env', ...this.#files]) watcher.add(path);
     this.#files = files;
-    // The old one may hold a port or a file that the new one needs.
+    // The old process may hold a port or a file that the new one needs.
     if (old && !this.#busy.has(old)) await old.end();
     let loaded: Partial<ModuleStatus>;
     try {

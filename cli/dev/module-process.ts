@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import type { Outline } from 'agentchart/inspect';
-import type { Properties, Report, SavingsReport } from 'agentchart/testing';
+import type { Report, SavingsReport } from 'agentchart/testing';
 import { AgentError } from '../../core/error.ts';
 import { loadEnv } from '../env.ts';
 import { type Loaded, load, preload } from '../load.ts';
@@ -29,7 +29,7 @@ export type ChildReply =
   { id: number; value?: unknown; fault?: Fault } | { file: string } | { chat?: string; runEvent: RunEvent; at: number };
 
 const [file = '', folder = ''] = process.argv.slice(2);
-/** What the module's path is relative to, should its code change the folder. */
+/** The folder that the module's path is relative to. The user's code may change the working folder. */
 const home = process.cwd();
 const libraryFiles = new Set<string>();
 let hasBegun = false;
@@ -86,7 +86,7 @@ const methods = {
   async verify(): Promise<Report> {
     const { flow, options, exports, library } = open().loaded;
     const { verify } = await library('agentchart/testing');
-    return await verify({ flow, options }, exports.properties as Properties | undefined);
+    return await verify({ flow, options }, exports.properties);
   },
   /** Reads only these conversations, whatever else the module's store holds. */
   async savings(chats: string[]): Promise<SavingsReport> {

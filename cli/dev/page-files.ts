@@ -11,7 +11,6 @@ const LIBRARIES = [
     licence: 'LICENSE.md',
     source: 'https://github.com/kieler/elkjs and https://github.com/eclipse-elk/elk',
   },
-  { name: 'dequal', licence: 'license', source: 'https://github.com/lukeed/dequal' },
   { name: 'mrmime', licence: 'license', source: 'https://github.com/lukeed/mrmime' },
   { name: 'preact', licence: 'LICENSE', source: 'https://github.com/preactjs/preact' },
 ];
@@ -21,7 +20,7 @@ export async function pageFiles(): Promise<Map<string, string>> {
   const { outputFiles } = await build({
     entryPoints: ['main.tsx', 'style.css', 'index.html'].map((name) => at(`../page/${name}`)),
     loader: { '.html': 'copy' },
-    banner: { js: '/*! Includes elkjs (EPL-2.0), and Preact, dequal and mrmime (MIT). See licenses.txt. */' },
+    banner: { js: '/*! Includes elkjs (EPL-2.0), and Preact and mrmime (MIT). See licenses.txt. */' },
     outdir: 'page',
     bundle: true,
     minify: true,

@@ -1,8 +1,9 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
-import type { Flow, Result, Runner, State, StreamEvent, Watch } from 'agentchart';
+import type { Flow, Result, Runner, State, Watch } from 'agentchart';
 import { AgentError } from '../../core/error.ts';
 import { startsTurn } from '../../core/history.ts';
 import type { Loaded } from '../load.ts';
+import { resultOf } from '../result-of.ts';
 import { ahead } from './clock.ts';
 import { keptStore, overridden } from './kept-store.ts';
 import type { ChatInfo, Fault, RunEvent, UserAction } from './protocol.ts';
@@ -45,18 +46,19 @@ export async function playerOf(
     observers: [...(options.observers ?? []), ({ sessionId }) => running.get(sessionId)?.watch ?? {}],
   });
 
-  async function resultOf(
+  /** Models are asked to stream, as they are in a chat. It gives nothing for a `wake` that finds no timer due. */
+  async function perform(
     { id, userId }: ChatInfo,
     action: UserAction,
     signal: AbortSignal,
   ): Promise<Result | undefined> {
     switch (action.type) {
       case 'message':
-        return await streamed(runner.stream(action.parts, { sessionId: id, userId, state: action.state, signal }));
+        return await resultOf(runner.stream(action.parts, { sessionId: id, userId, state: action.state, signal }));
       case 'answer':
-        return await streamed(runner.resumeStream(id, { [action.to.id]: action.answer }, { signal }));
+        return await resultOf(runner.resumeStream(id, { [action.to.id]: action.answer }, { signal }));
       case 'resume':
-        return await streamed(runner.resumeStream(id, {}, { signal }));
+        return await resultOf(runner.resumeStream(id, {}, { signal }));
       case 'event':
         return await runner.send(id, action.event, { signal });
       case 'wake': {
@@ -84,7 +86,7 @@ export async function playerOf(
       report(id, { type: 'start', turn: session.history.filter(startsTurn).length, state });
       const watch = recorder({ onMoves, state, faultOf, report: (runEvent) => report(id, runEvent) });
       running.set(id, { controller, watch });
-      const result = await resultOf(chat, action, controller.signal);
+      const result = await perform(chat, action, controller.signal);
       if (!result) throw new AgentError('not_pending', 'No timer of this conversation is due.');
       const { messages: _, ...rest } = result;
       end.result = rest;
@@ -107,10 +109,4 @@ export async function playerOf(
       await runner.forkSession(from, { turns, sessionId: to });
     },
   };
-}
-
-/** The result of a turn whose models are asked to stream, as they are in a chat. */
-async function streamed(events: AsyncIterable<StreamEvent>): Promise<Result | undefined> {
-  for await (const event of events) if (event.type === 'result') return event.result;
-  return undefined;
 }

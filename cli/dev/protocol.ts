@@ -1,6 +1,6 @@
 import type { Answer, ModelRequest, Part, Pending, Result, State, TurnEvent } from 'agentchart';
 import type { Move, Outline } from 'agentchart/inspect';
-import type { ErrorDetails } from '../../core/error.ts';
+import type { AgentError } from '../../core/error.ts';
 
 // What the page, the server and the process that runs a module say to each other. All of it is JSON.
 
@@ -8,8 +8,8 @@ import type { ErrorDetails } from '../../core/error.ts';
 export interface Fault {
   code: string;
   message: string;
-  /** What else an `AgentError` says, such as whether it is `retryable`. */
-  details?: Omit<ErrorDetails, 'cause'>;
+  /** All that an `AgentError` says, such as whether it is `retryable`. */
+  details?: ReturnType<AgentError['toJSON']>;
   /** The stack of the error and of each of its causes. */
   stack?: string;
   /** The first line of the user's own code in the stack, with the lines around it. */
@@ -24,7 +24,7 @@ export type UserAction =
   | { type: 'resume' };
 
 /** What ends the wait `to`. The server sets `resumes` to the index in the log of the message whose run goes on. */
-export type WaitAction = { to: Pending; resumes?: number } /** `text` is how the chat shows it. */ & (
+export type WaitAction = { to: Pending; resumes?: number } /** `text` is how the chat shows the answer. */ & (
   | { type: 'answer'; answer: Answer; text: string }
   | { type: 'event'; event: { type: string } }
   /** Its timer is due, once the conversation's clock has been put forward by `skipMs`. */
@@ -91,7 +91,7 @@ export type RunEvent =
       cause?: Fault;
       /** What a fan-out gave the machine that starts. */
       item?: unknown;
-      /** That of a hand-written machine, if the move has changed it. */
+      /** The context of a hand-written machine, if the move has changed it. */
       context?: unknown;
     } & Move)
   | { type: 'piece'; id: string; value: unknown }

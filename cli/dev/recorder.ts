@@ -7,7 +7,8 @@ import { isEffectLogic } from '../../actors/effect.ts';
 import type { CodeInput, CodeResult } from '../../actors/tool-context.ts';
 import { definitionOf, isMachine, nameOf } from '../../core/definition.ts';
 import { withWrites } from '../../core/state.ts';
-import { actorName, guardName, transitionsOf } from '../../inspect/anatomy.ts';
+import { actorName, guardName, listKeyOf, transitionsOf } from '../../inspect/anatomy.ts';
+import { watched } from '../../inspect/task-outcome.ts';
 import { type LiveActor, live, parentOf, pathOf } from '../../xstate/actors.ts';
 import { onTime } from './clock.ts';
 import { packer } from './packer.ts';
@@ -121,22 +122,16 @@ export function recorder({ onMoves, state: startState, faultOf, report }: Option
     around(run, { kind, name }, input, { agent, path }) {
       addCalls();
       const id = randomUUID();
-      const { args, callId } = input as { args?: unknown; callId?: string };
-      const request = kind === 'model' ? packed(input as ModelRequest) : undefined;
-      add({ type: 'call', id, kind, name, agent, path, callId, args, request });
-      const returned = (output: unknown): void =>
-        report({ type: 'return', id, output, wrote: request ? undefined : wroteOf(input, output) });
-      const threw = (error: unknown): void => report({ type: 'return', id, fault: faultOf(error) });
-      try {
-        const output = onTime(run);
-        if (typeof (output as PromiseLike<unknown> | undefined)?.then === 'function')
-          (output as PromiseLike<unknown>).then(returned, threw);
-        else returned(output);
-        return output;
-      } catch (error) {
-        threw(error);
-        throw error;
-      }
+      const call = { type: 'call', id, kind, name, agent, path } as const;
+      const code = kind === 'model' ? undefined : (input as CodeInput & { args?: unknown });
+      add(
+        code ? { ...call, callId: code.callId, args: code.args } : { ...call, request: packed(input as ModelRequest) },
+      );
+      return watched(
+        () => onTime(run),
+        (output) => report({ type: 'return', id, output, wrote: code && wroteOf(code, output as CodeResult) }),
+        (error) => report({ type: 'return', id, fault: faultOf(error) }),
+      );
     },
     end() {
       addCalls();
@@ -159,10 +154,9 @@ function isOwnActor({ logic }: LiveActor): boolean {
 }
 
 /** The values that a tool, step or callback left in the keys that it wrote. */
-function wroteOf(input: unknown, output: unknown): EntryOf<'return'>['wrote'] {
-  const { writes = [] } = (output ?? {}) as CodeResult;
+function wroteOf({ state }: CodeInput, { writes = [] }: CodeResult = {}): EntryOf<'return'>['wrote'] {
   if (!writes.length) return undefined;
-  const after = withWrites((input as CodeInput).state, writes);
+  const after = withWrites(state, writes);
   const { set = [], removed = [] } = Object.groupBy(new Set(writes.map(({ key }) => key)), (key) =>
     Object.hasOwn(after, key) ? 'set' : 'removed',
   );
@@ -179,9 +173,6 @@ function triedBefore(taken: AnyTransitionDefinition): string[] | undefined {
 /** The item of a fan-out that an actor is started for. Its id ends in the item's index. */
 function itemOf(actor: AnyActorRef): unknown {
   const parent = parentOf(actor);
-  const logic = parent && live(parent).logic;
-  const definition = isMachine(logic) ? definitionOf(logic) : undefined;
-  if (definition?.kind !== 'fanOut') return undefined;
-  const { over } = definition.options as { over: string };
-  return parent?.getSnapshot()?.context?.state?.[over]?.[Number(actor.id.split('#').at(-1))];
+  const key = parent && listKeyOf(definitionOf(live(parent).logic));
+  return key ? parent.getSnapshot()?.context?.state?.[key]?.[Number(actor.id.split('#').at(-1))] : undefined;
 }

@@ -1,8 +1,9 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
+import { lookup } from 'mrmime';
 import { AgentError } from '../../core/error.ts';
-import { type FileType, send, serveLoopback } from '../../inspect/loopback.ts';
+import { send, serveLoopback } from '../../inspect/loopback.ts';
 import { folderFor } from './data-folder.ts';
 import { appendLines, readLines } from './json-lines.ts';
 import { type Environment, faultIn } from './live-module.ts';
@@ -31,7 +32,7 @@ export async function dev(paths: string[], { port, data, environment }: Options)
 
   function findModules(): void {
     try {
-      // One that is open stays, even while an edit has left it without a default export.
+      // A module that is open stays listed, even while an edit has left it without a default export.
       modules = [...new Set([...modulesIn(paths), ...workspaces.keys()])];
     } catch {
       return;
@@ -42,18 +43,17 @@ export async function dev(paths: string[], { port, data, environment }: Options)
   function workspaceOf(module: string | null): Workspace {
     if (module === null || !modules.includes(module))
       throw new AgentError('invalid_input', 'This module is not being served.');
-    const workspace = workspaces.get(module) ?? new Workspace(module, folderFor(data, 'chats', [module]), environment);
-    workspaces.set(module, workspace);
-    return workspace;
+    const open = (): Workspace => new Workspace(module, folderFor(data, 'chats', [module]), environment);
+    return workspaces.getOrInsertComputed(module, open);
   }
 
   async function answer(route: string, request: IncomingMessage, response: ServerResponse): Promise<void> {
     const name = route || 'index.html';
     const file = files.get(name);
-    if (file !== undefined) return send(response, 200, name.split('.').at(-1) as FileType, file);
+    if (file !== undefined) return send(response, 200, lookup(name) ?? 'text/plain', file);
     if (route === 'modules') {
       findModules();
-      return send(response, 200, 'json', JSON.stringify(modules));
+      return send(response, 200, 'application/json', JSON.stringify(modules));
     }
     const query = new URL(request.url ?? '', 'http://127.0.0.1').searchParams;
     const closed = new AbortController();
@@ -75,17 +75,17 @@ export async function dev(paths: string[], { port, data, environment }: Options)
       return void response.writeHead(200, headers).end(bytes);
     }
     const command = COMMANDS.find((one) => one === route);
-    if (!command || request.method !== 'POST') return send(response, 404, 'txt', 'Not found.');
+    if (!command || request.method !== 'POST') return send(response, 404, 'text/plain', 'Not found.');
     if (!(Number(request.headers['content-length']) <= MAX_BODY_BYTES))
       throw new AgentError('limit_exceeded', `The page can send at most ${MAX_BODY_BYTES / 2 ** 20} MB at once.`);
     const value = await workspaceOf(query.get('module'))[command]((await json(request)) as never, closed.signal);
-    send(response, 200, 'json', JSON.stringify(value ?? null));
+    send(response, 200, 'application/json', JSON.stringify(value ?? null));
   }
 
   const url = await listen(join(folderFor(data, 'address', paths), 'urls'), port, (route, request, response) => {
     answer(route, request, response).catch((error) => {
       if (response.headersSent) response.end();
-      else send(response, 400, 'json', JSON.stringify(faultIn(error)));
+      else send(response, 400, 'application/json', JSON.stringify(faultIn(error)));
     });
   });
   const watcher = new Watcher(findModules);

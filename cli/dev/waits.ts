@@ -1,4 +1,5 @@
 import type { Pending } from 'agentchart';
+import { turnsIn } from './logged-turns.ts';
 import { isAction, type LogEntry } from './protocol.ts';
 
 // What a conversation's log says of its waits.
@@ -20,13 +21,6 @@ export function nextDueIn(log: readonly LogEntry[]): (Pending & { dueAt: number 
 
 /** The index of the message whose run has this wait. Of several that wait for one event, the oldest takes it. */
 export function turnWaitingFor(log: readonly LogEntry[], { id }: Pending): number | undefined {
-  const isWaiting = new Map<number, boolean>();
-  let turn = 0;
-  for (const [index, entry] of log.entries()) {
-    if (entry.type === 'message') turn = index;
-    if ('resumes' in entry) turn = entry.resumes ?? turn;
-    if (entry.type === 'end' && !entry.isRefusal)
-      isWaiting.set(turn, entry.result?.pending.some((wait) => wait.id === id) ?? false);
-  }
-  return isWaiting.entries().find(([, waits]) => waits)?.[0];
+  const turn = turnsIn(log).find(({ end }) => end?.result?.pending.some((wait) => wait.id === id));
+  return turn && log.indexOf(turn.message);
 }

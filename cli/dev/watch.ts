@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 
 const INTERVAL_MS = 100;
@@ -70,5 +70,5 @@ function digestOf(path: string): string {
 }
 
 function hashOf(data: string | Buffer): string {
-  return createHash('sha256').update(data).digest('hex').slice(0, 12);
+  return hash('sha256', data).slice(0, 12);
 }

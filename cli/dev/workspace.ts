@@ -21,7 +21,12 @@ export interface Viewer {
   send(update: Update): void;
 }
 
-type Message = Extract<UserAction, { type: 'message' }>;
+interface Rerun {
+  chat: string;
+  from: string;
+  index: number;
+  action: Extract<UserAction, { type: 'message' }>;
+}
 
 /** What the page can ask for. Each is a method of `Workspace`. */
 export const COMMANDS = ['play', 'rerun', 'stop', 'remove', 'reload', 'verify', 'savings', 'keep'] as const;
@@ -101,17 +106,7 @@ export class Workspace {
   }
 
   /** Makes `chat` a copy of `from` up to the message at `index` in its log, and sends `action` in that one's place. */
-  async rerun({
-    chat,
-    from,
-    index,
-    action,
-  }: {
-    chat: string;
-    from: string;
-    index: number;
-    action: Message;
-  }): Promise<void> {
+  async rerun({ chat, from, index, action }: Rerun): Promise<void> {
     const { entries } = this.#chats.logOf(from);
     const original = this.#chats.infoOf(from);
     if (!original || entries[index]?.type !== 'message' || this.#chats.infoOf(chat))

@@ -29,8 +29,10 @@ export function addressOfFile(module: string, chat: string, { name, version }: F
   return `file?${new URLSearchParams({ module, chat, name, version: `${version}` })}`;
 }
 
-/** The paths of the modules that are being served. */
-export async function fetchModules(): Promise<string[]> {
+/** The paths of the modules that are being served. The server does not start without one. */
+export type Modules = [string, ...string[]];
+
+export async function fetchModules(): Promise<Modules> {
   return await (await fetch('modules')).json();
 }
 

@@ -1,5 +1,5 @@
 import type { State } from 'agentchart';
-import { dequal } from 'dequal';
+import { sameJson } from '../../core/json.ts';
 import type { EntryOf } from '../dev/protocol.ts';
 
 /** A key that a step wrote. A value is absent when the key is not set. */
@@ -38,7 +38,7 @@ export class BranchStates {
     this.#latest = after;
     this.#byBranch.set(this.#branchOf(path), after);
     return [...new Set([...keys, ...Object.keys(after), ...Object.keys(before)])]
-      .filter((key) => keys.includes(key) || (!keys.length && !dequal(before[key], after[key])))
+      .filter((key) => keys.includes(key) || (!keys.length && !sameJson(before[key], after[key])))
       .map((key) => ({ key, before: before[key], after: after[key] }));
   }
 

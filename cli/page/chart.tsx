@@ -27,8 +27,8 @@ const NO_SIZE: Size = { width: 1, height: 1 };
 
 /** The statechart at one moment of a turn. */
 export function Chart({ atlas, moment, whole, here, last, caption }: Props): JSX.Element {
-  const root = atlas.machines.get('') as Outline;
-  // Absent while the chart follows the run.
+  const { root } = atlas;
+  // The machine that the user has opened. There is none while the chart follows the run.
   const [pinnedId, pin] = useState<string>();
   const [shown, setShown] = useState<{ id: string; layout: Layout }>();
   const pane = useRef<HTMLElement>(null);
@@ -62,7 +62,7 @@ export function Chart({ atlas, moment, whole, here, last, caption }: Props): JSX
   const spot = pinnedId === undefined && layout ? spotOf(layout, target ?? last, moment) : undefined;
   // biome-ignore lint/correctness/useExhaustiveDependencies: only a new spot or size moves the view
   useLayoutEffect(() => spot && view.reveal(spot.at), [spot, room]);
-  // The button that was pressed has gone. A frame later would take the focus from wherever the user has moved on to.
+  // Opening a machine removes the button that had the focus. Moving it any later could take it from the user's next spot.
   useLayoutEffect(() => {
     if (wasOpened.current) crumb.current?.focus();
     wasOpened.current = false;
@@ -85,7 +85,7 @@ export function Chart({ atlas, moment, whole, here, last, caption }: Props): JSX
     );
   }, [layout, moment]);
   const revealFocused = ({ target }: FocusEvent): void => {
-    const box = (target as Element).closest<HTMLElement>('.box:has(:focus-visible)');
+    const box = target instanceof Element && target.closest<HTMLElement>('.box:has(:focus-visible)');
     if (box)
       view.reveal({
         x: box.offsetLeft,

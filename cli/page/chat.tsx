@@ -1,8 +1,9 @@
 import type { Part } from 'agentchart';
 import type { JSX } from 'preact';
 import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
+import { messageOf } from '../../core/error.ts';
 import { isOwned } from '../../core/outcome.ts';
-import type { ChatInfo, Fault, UserAction } from '../dev/protocol.ts';
+import type { ChatInfo, UserAction } from '../dev/protocol.ts';
 import { addressOfFile, command } from './api.ts';
 import { Composer } from './composer.tsx';
 import { objectFrom } from './form-values.ts';
@@ -37,7 +38,8 @@ export function Chat({ module, chat, info, story, inspect, openChat, onRun }: Pr
   const askedAt = useRef<number>(undefined);
   const scroll = useRef({ isAtEnd: true, top: 0 });
   useLayoutEffect(() => {
-    const element = scroller.current as HTMLDivElement;
+    const element = scroller.current;
+    if (!element) return;
     // The event for a scroll comes a frame late, so the position itself is checked.
     if (element.scrollTop < Math.min(scroll.current.top, element.scrollHeight - element.clientHeight) - 2)
       scroll.current.isAtEnd = false;
@@ -61,7 +63,7 @@ export function Chat({ module, chat, info, story, inspect, openChat, onRun }: Pr
       await request();
       return true;
     } catch (fault) {
-      setProblem((fault as Fault).message);
+      setProblem(messageOf(fault));
       return false;
     } finally {
       askedAt.current = undefined;

@@ -2,13 +2,14 @@ import type { Part } from 'agentchart';
 import { lookup } from 'mrmime';
 import type { JSX, Ref } from 'preact';
 import { useRef, useState } from 'preact/hooks';
+import { messageOf } from '../../core/error.ts';
 import { bytes } from './format.ts';
 import { isEnter } from './keys.ts';
 
 interface Props {
   field: Ref<HTMLTextAreaElement>;
   isBusy: boolean;
-  /** What sending would do besides. */
+  /** A side effect of sending a message now, such as declining a call. */
   warning?: string;
   /** Gives whether the message was taken. If it was not, it stays in the field. */
   send(parts: Part[]): Promise<boolean>;
@@ -41,7 +42,7 @@ export function Composer({ field, isBusy, warning, send, stop, complain }: Props
       const parts = [...(draft.trim() ? [{ text: draft }] : []), ...(await Promise.all(files.map(partOf)))];
       if (await send(parts)) return setFiles([]);
     } catch (error) {
-      complain(`A file could not be read: ${(error as Error).message}`);
+      complain(`A file could not be read: ${messageOf(error)}`);
     } finally {
       isSending.current = false;
     }
@@ -108,16 +109,8 @@ export function Composer({ field, isBusy, warning, send, stop, complain }: Props
   );
 }
 
-function partOf(file: File): Promise<Part> {
-  return new Promise((resolve, reject) => {
-    const reader = new FileReader();
-    reader.onerror = () => reject(reader.error);
-    reader.onload = () => {
-      const data = String(reader.result).split(',')[1] ?? '';
-      // A browser has no type for many text files, and Windows calls a CSV file a spreadsheet.
-      const mimeType = lookup(file.name.toLowerCase()) ?? (file.type || 'application/octet-stream');
-      resolve({ inlineData: { mimeType, data }, filename: file.name });
-    };
-    reader.readAsDataURL(file);
-  });
+async function partOf(file: File): Promise<Part> {
+  // A browser has no type for many text files, and Windows calls a CSV file a spreadsheet.
+  const mimeType = lookup(file.name.toLowerCase()) ?? (file.type || 'application/octet-stream');
+  return { inlineData: { mimeType, data: (await file.bytes()).toBase64() }, filename: file.name };
 }

@@ -1,9 +1,10 @@
-import type { ModelRequest, ModelResponse, Usage } from 'agentchart';
-import { dequal } from 'dequal';
+import type { ModelRequest, Usage } from 'agentchart';
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
+import { isRecord, sameJson } from '../../core/json.ts';
 import { machineId } from '../../inspect/ids.ts';
 import { edgesFor } from '../../inspect/progress.ts';
+import { isModelResponse } from '../../inspect/task-outcome.ts';
 import type { EntryOf, Fault } from '../dev/protocol.ts';
 import type { KeyChange } from './branch-states.ts';
 import { counted, dollars, dotted, duration, partText } from './format.ts';
@@ -143,8 +144,8 @@ function Changes({ changes }: { changes: KeyChange[] }): JSX.Element {
         <div key={key} class="change">
           <code>{key}</code>
           {after === undefined && ' deleted'}
-          {after !== undefined && dequal(before, after) && ' has the same value as before'}
-          {before !== undefined && !dequal(before, after) && (
+          {after !== undefined && sameJson(before, after) && ' has the same value as before'}
+          {before !== undefined && !sameJson(before, after) && (
             <del>
               <Value value={JSON.stringify(before, null, 2)} />
             </del>
@@ -171,8 +172,8 @@ function ModelDetails({
 }): JSX.Element {
   const [isWhole, setWhole] = useState(false);
   const skipped = isWhole ? 0 : Math.max(0, request.contents.length - MAX_MESSAGES);
-  const response = call.end?.output as Partial<ModelResponse> | undefined;
-  const reply = shown('Reply', Array.isArray(response?.parts) ? response.parts.map(partText).join('\n') : undefined);
+  const response = call.end?.output;
+  const reply = shown('Reply', isModelResponse(response) ? response.parts.map(partText).join('\n') : undefined);
   return (
     <>
       {isReply && reply}
@@ -199,13 +200,13 @@ function ModelDetails({
 }
 
 function CodeDetails({ call: { start, end, asked, answered } }: { call: CallLog }): JSX.Element {
-  const result = (end?.output as { value?: unknown } | undefined)?.value;
+  const result = isRecord(end?.output) ? end.output.value : undefined;
   const told = answered?.response;
   return (
     <>
       {shown('Arguments', start?.args ?? asked?.args)}
       {shown('Result', result ?? undefined)}
-      {shown('What the model is told', dequal(told, result) || dequal(told, { output: result }) ? undefined : told)}
+      {shown('What the model is told', sameJson(told, result) || sameJson(told, { output: result }) ? undefined : told)}
     </>
   );
 }

@@ -5,7 +5,7 @@ export function isEnter({ key, shiftKey, isComposing, keyCode }: KeyboardEvent):
 
 /** The second click of a double-click may land on another button, which has moved under the pointer. */
 export function ignoreRepeat(event: MouseEvent): void {
-  if (event.detail < 2 || !(event.target as Element).closest('button')) return;
+  if (event.detail < 2 || !(event.target instanceof Element && event.target.closest('button'))) return;
   event.stopPropagation();
   event.preventDefault();
 }

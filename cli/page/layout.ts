@@ -15,14 +15,16 @@ export interface Layout extends Size {
 
 type Direction = 'DOWN' | 'RIGHT';
 
-/** How the outermost chart and those inside it may run, the most familiar first. */
-const DIRECTIONS: [Direction, Direction][] = [
-  ['DOWN', 'DOWN'],
+/** The way that the outermost chart runs, and the way that the charts inside it run. */
+type Directions = [outer: Direction, inner: Direction];
+
+const USUAL_DIRECTIONS: Directions = ['DOWN', 'DOWN'];
+const OTHER_DIRECTIONS: Directions[] = [
   ['DOWN', 'RIGHT'],
   ['RIGHT', 'DOWN'],
 ];
 
-// These follow style.css.
+// These have to match chart.css.
 const FONTS = { title: '600 14px', state: '500 13px', small: '500 12px' };
 const FAMILY = getComputedStyle(document.body).fontFamily;
 const HEIGHTS = { state: 32, card: 36, header: 34, description: 18, row: 22, label: 20 };
@@ -35,14 +37,16 @@ const ruler = new OffscreenCanvas(1, 1).getContext('2d') as OffscreenCanvasRende
 
 /** Lays a scene out in the directions in which it is largest in `room`. */
 export async function layoutOf(scene: Box, room: Size): Promise<Layout> {
-  let best: Layout | undefined;
-  for (const directions of DIRECTIONS) {
-    const layout = placed(scene, await elk.layout(graphOf(scene, directions)));
-    if (!best || scaleIn(layout, room) > scaleIn(best, room) * 1.1) best = layout;
-    // One that fits will do, and a long one is scrolled whichever way it runs.
-    if (scaleIn(best, room) >= 1 || layout.boxes.length > 40) break;
+  const layOut = async (directions: Directions): Promise<Layout> =>
+    placed(scene, await elk.layout(graphOf(scene, directions)));
+  let best = await layOut(USUAL_DIRECTIONS);
+  for (const directions of OTHER_DIRECTIONS) {
+    // A layout that fits is good enough, and a long chart has to be scrolled whichever way it runs.
+    if (scaleIn(best, room) >= 1 || best.boxes.length > 40) break;
+    const layout = await layOut(directions);
+    if (scaleIn(layout, room) > scaleIn(best, room) * 1.1) best = layout;
   }
-  return best as Layout;
+  return best;
 }
 
 /** The scale at which something just fits. */
@@ -81,7 +85,7 @@ function sizeOf(box: Box): Size {
   };
 }
 
-function graphOf(scene: Box, [outer, inner]: [Direction, Direction]): ElkNode {
+function graphOf(scene: Box, [outer, inner]: Directions): ElkNode {
   const nodeOf = (box: Box, direction: Direction): ElkNode => {
     const size = sizeOf(box);
     const id = `box ${box.id}`;
@@ -138,6 +142,7 @@ function graphOf(scene: Box, [outer, inner]: [Direction, Direction]): ElkNode {
   };
 }
 
+/** ELK gives every node and label a position, though its types have those as optional. */
 function placed(scene: Box, graph: ElkNode): Layout {
   const layout: Layout = { width: graph.width ?? 0, height: graph.height ?? 0, boxes: [], edges: [] };
   const visit = (box: Box, node: ElkNode): void => {

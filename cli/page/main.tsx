@@ -1,6 +1,6 @@
 import { type JSX, render } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
-import { fetchModules } from './api.ts';
+import { fetchModules, type Modules } from './api.ts';
 import { Workbench } from './workbench.tsx';
 
 /** What the page shows. It is kept in the address, so a reload and the back button find it again. */
@@ -14,11 +14,11 @@ function placeOf(module: string, chat?: string | null): Place {
   return { module, chat: chat || localStorage.getItem(`chat ${module}`) || crypto.randomUUID() };
 }
 
-function placeInAddress(modules: string[]): Place {
+function placeInAddress(modules: Modules): Place {
   const asked = new URLSearchParams(location.hash.slice(1));
   const [named, last] = [asked.get('module'), localStorage.getItem('module')];
   if (named && modules.includes(named)) return placeOf(named, asked.get('chat'));
-  return placeOf(last && modules.includes(last) ? last : (modules[0] as string));
+  return placeOf(last && modules.includes(last) ? last : modules[0]);
 }
 
 function remember(place: Place, how: 'pushState' | 'replaceState'): Place {
@@ -29,7 +29,7 @@ function remember(place: Place, how: 'pushState' | 'replaceState'): Place {
   return place;
 }
 
-function Page({ modules }: { modules: string[] }): JSX.Element {
+function Page({ modules }: { modules: Modules }): JSX.Element {
   const [place, setPlace] = useState(() => remember(placeInAddress(modules), 'replaceState'));
   useEffect(() => {
     const follow = async (): Promise<void> =>

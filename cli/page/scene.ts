@@ -6,7 +6,7 @@ import { drawn, isPlain, outlinesIn, stepOf, waitWords } from '../../inspect/pro
 
 /** A line in a box: a rule, a tool or a machine inside. */
 export interface BoxRow {
-  /** Of its edge, its tool or its machine. */
+  /** The id of its edge, its tool or its machine. */
   id: string;
   type: 'rule' | 'tool' | 'machine';
   text: string;
@@ -36,8 +36,8 @@ const MAX_ROWS = 8;
 const NOTHING: ReadonlySet<string> = new Set();
 
 /**
- * `focus` with as much of what is inside it as there is room for.
- * `taken` has the ids of the plumbing and the rows that a run has used, and of the states in which it saved a call.
+ * The box of the machine `focus`, with as much of what is inside it as there is room for. `taken` has the ids of what
+ * is drawn only because a run used it: plumbing edges, rows past the limit, and states in which a call was saved.
  */
 export function sceneOf(focus: Outline, taken: ReadonlySet<string>): Box {
   const open = opened(focus);

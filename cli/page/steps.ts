@@ -1,5 +1,6 @@
-import type { ModelResponse, State } from 'agentchart';
+import type { State } from 'agentchart';
 import { type Atlas, edgesFor } from '../../inspect/progress.ts';
+import { isModelResponse } from '../../inspect/task-outcome.ts';
 import type { EntryOf, LogEntry, Totals, WaitAction } from '../dev/protocol.ts';
 import type { KeyChange } from './branch-states.ts';
 import { duration, partText, preview } from './format.ts';
@@ -8,9 +9,9 @@ import { duration, partText, preview } from './format.ts';
 export interface CallLog {
   start?: EntryOf<'call'>;
   end?: EntryOf<'return'>;
-  /** A model's. */
+  /** What a model call used and cost. */
   billed?: EntryOf<'model-result'>;
-  /** A tool's, as the model asked for it and was answered. A tool that is refused has no `start`. */
+  /** A tool call as the model asked for it, and what the model was told. A call that is refused has no `start`. */
   asked?: EntryOf<'tool-call'>;
   answered?: EntryOf<'tool-result'>;
 }
@@ -22,19 +23,19 @@ interface Words {
 
 /** A line of the timeline, with how things stood after it. */
 export interface TimelineStep extends Words {
-  /** Of its entry in the log. */
+  /** The index of its entry in the log. */
   index: number;
   entry: LogEntry;
   who: string;
   path: string;
   call?: CallLog;
   changes: KeyChange[];
-  /** As its branch saw it. */
+  /** The state as the step's branch saw it. */
   state: State;
-  /** That of the hand-written machine that the step is in. */
+  /** The context of the hand-written machine that the step is in. */
   context?: unknown;
   totals: Totals;
-  /** Its position in the story's turns. */
+  /** The index of its turn in the story. */
   turn: number;
   /** The chart of the version that it ran on. */
   atlas: Atlas;
@@ -42,7 +43,7 @@ export interface TimelineStep extends Words {
 
 type Context = Pick<TimelineStep, 'atlas' | 'call' | 'changes'>;
 
-/** What the timeline says of an entry. Nothing for one that is no step. */
+/** What the timeline says of an entry. It gives nothing for an entry that the timeline leaves out. */
 export function wordsOf(entry: LogEntry, { atlas, call, changes }: Context): Words | undefined {
   switch (entry.type) {
     case 'message':
@@ -68,16 +69,8 @@ export function wordsOf(entry: LogEntry, { atlas, call, changes }: Context): Wor
     case 'model-result': {
       if (entry.error)
         return { text: `model failed: ${preview(call?.end?.fault?.message ?? entry.error)}`, tone: 'error' };
-      const { parts = [] } = (call?.end?.output ?? {}) as Partial<ModelResponse>;
-      return {
-        text: `reply: ${preview(
-          parts
-            .filter(({ thought }) => !thought)
-            .map(partText)
-            .join(' '),
-        )}`,
-        tone: 'model',
-      };
+      const parts = isModelResponse(call?.end?.output) ? call.end.output.parts.filter(({ thought }) => !thought) : [];
+      return { text: `reply: ${preview(parts.map(partText).join(' '))}`, tone: 'model' };
     }
     case 'retry':
       return { text: `retries in ${entry.inMs} ms, after ${entry.error}`, tone: 'error' };
@@ -108,7 +101,7 @@ export function wordsOf(entry: LogEntry, { atlas, call, changes }: Context): Wor
   }
 }
 
-/** How what ends a wait reads. */
+/** An answer, an event or a skip in time, as the chat shows it. */
 export function actionText(action: WaitAction): string {
   if (action.type === 'answer') return action.text;
   if (action.type === 'wake') return action.skipMs ? `${duration(action.skipMs)} later` : 'The time is up';

@@ -19,13 +19,13 @@ export class Story {
   isBusy = false;
   /** How far its clock is ahead, because timers were skipped. */
   skippedMs = 0;
-  /** Of the whole conversation. */
+  /** What the whole conversation has spent. */
   totals: Totals = NO_TOTALS;
   readonly #states = new BranchStates();
   readonly #pieces = new Map<string, unknown>();
-  /** By their own ids, a tool's also by its `callId`, and the latest model call of each actor by its path. */
+  /** Each call by its id. A tool call is also under its `callId`, and an actor's latest model call under its path. */
   readonly #calls = new Map<string, CallLog>();
-  /** Of hand-written machines, by path. */
+  /** The context of each hand-written machine, by its path. */
   readonly #contexts = new Map<string, unknown>();
   #atlas: Atlas | undefined;
   #codeChanged = false;
@@ -132,7 +132,7 @@ export class Story {
   }
 
   #callOf(entry: LogEntry): CallLog | undefined {
-    const callUnder = (key: string): CallLog => this.#calls.get(key) ?? (this.#calls.set(key, {}).get(key) as CallLog);
+    const callUnder = (key: string): CallLog => this.#calls.getOrInsert(key, {});
     const toolKey = (callId: string): string => `${this.turns.length} ${callId}`;
     switch (entry.type) {
       case 'tool-call':

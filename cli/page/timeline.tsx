@@ -10,7 +10,7 @@ import { useSize } from './use-size.ts';
 
 interface Props {
   story: Story;
-  /** Absent: the page follows the run. */
+  /** With no step selected, the page follows the run. */
   selected: TimelineStep | undefined;
   select(step: TimelineStep | undefined): void;
 }
@@ -64,8 +64,15 @@ export function Timeline({ story, selected, select }: Props): JSX.Element {
   }, [at, height, room, selected]);
 
   const onKeyDown = (event: KeyboardEvent): void => {
-    const keys = { ArrowUp: at - 1, ArrowDown: at + 1, PageUp: at - 10, PageDown: at + 10, Home: 0, End: last };
-    const to = keys[event.key as keyof typeof keys];
+    const keys: Record<string, number> = {
+      ArrowUp: at - 1,
+      ArrowDown: at + 1,
+      PageUp: at - 10,
+      PageDown: at + 10,
+      Home: 0,
+      End: last,
+    };
+    const to = keys[event.key];
     if (to === undefined) return;
     event.preventDefault();
     go(to);
@@ -106,7 +113,7 @@ export function Timeline({ story, selected, select }: Props): JSX.Element {
         ref={list}
         onKeyDown={onKeyDown}
         onClick={({ target }) => {
-          const position = (target as Element).closest('[role=option]')?.ariaPosInSet;
+          const position = target instanceof Element && target.closest('[role=option]')?.ariaPosInSet;
           if (position) go(Number(position) - 1);
           list.current?.focus();
         }}

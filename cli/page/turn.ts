@@ -7,7 +7,7 @@ import { actionText, endingOf } from './steps.ts';
 
 /** One item of the chat. `aside` is what an agent said on the way to the `reply`. */
 export interface Bubble {
-  /** Of its entry in the log. */
+  /** The index of its entry in the log. */
   index: number;
   type: 'user' | 'aside' | 'reply' | 'tool' | 'note' | 'error' | 'file';
   who?: string;
@@ -36,7 +36,7 @@ export function added(totals: Totals, entry: LogEntry, ms: number): Totals {
   return next;
 }
 
-/** Input, output and thoughts. */
+/** All the tokens of a model call: input, output and thoughts. */
 export function tokensOf({ usage = {} }: EntryOf<'model-result'>): number {
   return usage.totalTokens ?? (usage.inputTokens ?? 0) + (usage.outputTokens ?? 0) + (usage.thoughtTokens ?? 0);
 }
@@ -46,7 +46,7 @@ type Opening = Pick<StoryTurn, 'index'> & Partial<Pick<StoryTurn, 'closed' | 'co
 /** A message and all that follows from it, as the chat shows it. */
 export class StoryTurn {
   readonly message: EntryOf<'message'>;
-  /** Those of its first and its latest entry in the log. */
+  /** The indexes of its first and its latest entry in the log. */
   readonly index: number;
   lastIndex: number;
   /** The waits that its message closed. */
@@ -58,7 +58,7 @@ export class StoryTurn {
   readonly bubbles: Bubble[] = [];
   readonly sources: Source[] = [];
   totals: Totals = NO_TOTALS;
-  /** That of its latest run, unless the run was refused and changed nothing. */
+  /** The end of its latest run, unless the run was refused and changed nothing. */
   end: EntryOf<'end'> | undefined;
   endIndex = -1;
   /** Why the latest answer was refused, if it was. */

@@ -10,7 +10,8 @@ export interface Size {
 export function useSize(ref: { current: HTMLElement | null }): Size | undefined {
   const [size, setSize] = useState<Size>();
   useLayoutEffect(() => {
-    const element = ref.current as HTMLElement;
+    const element = ref.current;
+    if (!element) return;
     const observer = new ResizeObserver(() => {
       if (element.clientWidth) setSize({ width: element.clientWidth, height: element.clientHeight });
     });

@@ -1,8 +1,8 @@
 import type { Answer, Pending } from 'agentchart';
-import { dequal } from 'dequal';
 import type { JSX } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 import { messageOf } from '../../core/error.ts';
+import { sameJson } from '../../core/json.ts';
 import { type DecisionWait, takesDecision } from '../../core/outcome.ts';
 import { questionOf } from '../answer.ts';
 import type { Fault, WaitAction } from '../dev/protocol.ts';
@@ -149,7 +149,7 @@ function Decision({ pending, answer }: { pending: DecisionWait; answer: Answerer
     try {
       const args = objectFrom(typedArgs, 'The list of arguments') ?? {};
       setProblem('');
-      if (dequal(args, asked)) answer({ approved: true }, `${yes}: ${tool}`);
+      if (sameJson(args, asked)) answer({ approved: true }, `${yes}: ${tool}`);
       else answer({ approved: true, args }, `${yes}: ${tool} ${preview(args)}`);
     } catch (error) {
       setProblem(messageOf(error));

@@ -182,7 +182,7 @@ function history(turns: ChatTurn[]): { messages: Message[]; interrupts: Interrup
       add({
         id,
         role: 'user',
-        content: parts.length === 1 && first && 'text' in first ? first.text : parts.map(partOf),
+        content: parts.length === 1 && 'text' in first ? first.text : parts.map(partOf),
       });
     for (const event of events) {
       if (event.type === 'text') add({ id: event.id, role: 'assistant', name: event.agent, content: event.text });

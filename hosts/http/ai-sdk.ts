@@ -106,7 +106,7 @@ function read({ fields, asked, replies, endsWithUser }: Body): ChatRequest {
 }
 
 /** `decisions` holds the calls that the request approves or denies, until each has its result. */
-function encoderOf(shownCalls: string[] = [], decisions = new Map<string, boolean>()): Encoder {
+function encoderOf(shownCalls: string[] = [], decisions = new Map<string, boolean>()): Encoder<Chunk> {
   const writing = new Set<string>();
   const known = new Set(shownCalls);
   const running = new Set<string>();
@@ -185,7 +185,7 @@ function encoderOf(shownCalls: string[] = [], decisions = new Map<string, boolea
 }
 
 /** The client can drop only a whole step. A response is one step, so all of it but the retracted text is sent again. */
-function retracting(encode: Encoder): Encoder {
+function retracting(encode: Encoder<Chunk>): Encoder {
   let step: Chunk[] | undefined;
   return (event) => {
     if (event.type === 'retract') {
@@ -193,7 +193,8 @@ function retracting(encode: Encoder): Encoder {
       return [{ type: 'reset-step' }, ...(step ?? [])];
     }
     const chunks = encode(event);
-    for (const chunk of chunks as Chunk[]) {
+    for (const chunk of chunks) {
+      if (typeof chunk === 'string') continue;
       if (chunk.type === 'start-step') step = [];
       else step?.push(chunk);
     }
@@ -231,7 +232,7 @@ function messagesOf({ id, parts, events }: ChatTurn): object[] {
   );
   const replyParts = new Map<unknown, Chunk>();
   let metadata: unknown;
-  for (const chunk of events.flatMap(encoderOf()) as (Chunk | string)[]) {
+  for (const chunk of events.flatMap(encoderOf())) {
     if (typeof chunk === 'string') continue;
     const key = chunk.toolCallId ?? chunk.id ?? chunk;
     const fields = partFields(chunk);

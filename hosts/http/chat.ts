@@ -1,3 +1,4 @@
+import { isRecord } from '../../core/json.ts';
 import type { Part } from '../../core/message.ts';
 import type { Answer } from '../../core/outcome.ts';
 import type { Runner } from '../../runner/runner.ts';
@@ -98,7 +99,8 @@ export class Chat {
     }
     for (const turn of live) turns.set(turn.id, { id: turn.id, parts: chatParts(thread, turn), events: turn.events });
     const status = live.length ? 'running' : (session?.status ?? 'idle');
-    return { turns: [...turns.values()], status, state: session && this.#view.stateOf(session.state) };
+    const state = isRecord(session?.state) ? this.#view.stateOf(session.state) : undefined;
+    return { turns: [...turns.values()], status, state };
   }
 
   /** A file that the user has sent, by the query of its link. */
@@ -106,11 +108,11 @@ export class Chat {
     return uploadIn(this.#known(thread, await this.#session(thread)), query);
   }
 
-  #session({ sessionId, userId }: Thread): Promise<Session | undefined> {
-    return this.#runner.getSession(sessionId, { userId }) as Promise<Session | undefined>;
+  #session({ sessionId, userId }: Thread): Promise<Session<unknown> | undefined> {
+    return this.#runner.getSession(sessionId, { userId });
   }
 
-  #known({ sessionId }: Thread, session: Session | undefined): KnownThread {
+  #known({ sessionId }: Thread, session: Session<unknown> | undefined): KnownThread {
     return { stored: storedTurns(session), live: this.#live.of(sessionId), pending: session?.pending ?? [] };
   }
 
@@ -149,6 +151,7 @@ export class Chat {
     };
   }
 
+  /** Sends the backlog and then the rest of a live turn. Gives `false` if another request turned out to have run it. */
   async #follow(
     { sessionId }: Thread,
     live: LiveTurn,
@@ -188,6 +191,6 @@ export class Chat {
   }
 }
 
-function isEmpty({ stored, live }: KnownThread, session: Session | undefined): boolean {
+function isEmpty({ stored, live }: KnownThread, session: Session<unknown> | undefined): boolean {
   return !stored.length && !live.length && session?.status !== 'running';
 }

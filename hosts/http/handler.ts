@@ -23,11 +23,10 @@ const THREAD_PATH = /^(.*)\/([^/]+)\/([a-z]+)$/;
 
 /** Serves a runner to chat clients, as a function from a standard `Request` to a `Response`. See docs/http.md. */
 export function createHandler<M extends AnyStateMachine>(
-  given: Runner<M>,
+  runner: Runner<M>,
   options: HandlerOptions,
 ): (request: Request) => Promise<Response> {
-  demand(typeof given?.stream === 'function', 'createHandler takes a runner: createHandler(createRunner(flow), …).');
-  const runner = given as unknown as Runner;
+  demand(typeof runner?.stream === 'function', 'createHandler takes a runner: createHandler(createRunner(flow), …).');
   const settings = settingsOf(options);
   const protocol = settings.protocol === 'ai-sdk' ? aiSdk : agUi;
   const view = viewOf(runner.flow, settings);

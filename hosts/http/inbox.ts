@@ -12,7 +12,7 @@ import { polling } from './polling.ts';
 
 /** Someone other than a chat user, such as a manager or a payment service. They may do only what is listed. */
 export interface InboxCaller {
-  /** Is recorded as who answered. */
+  /** The name that the turn's record keeps for who answered. */
   id: string;
   /** The `answeredBy` of the waits that they may list and answer. */
   answersFor?: readonly string[];
@@ -52,16 +52,15 @@ const ANSWER = z.object({
 
 /** Serves the waits that a chat user cannot answer: inboxes, the results of deferred tools, and events. */
 export function createInboxHandler<M extends AnyStateMachine>(
-  given: Runner<M>,
+  runner: Runner<M>,
   options: InboxOptions,
 ): (request: Request) => Promise<Response> {
-  demand(typeof given?.listPending === 'function', 'createInboxHandler takes a runner, as createRunner(flow) gives.');
+  demand(typeof runner?.listPending === 'function', 'createInboxHandler takes a runner, as createRunner(flow) gives.');
   demand(
     typeof options?.caller === 'function',
     'createInboxHandler needs `caller`, which says who has sent a request: { caller: (request) => … }.',
   );
   demandOptions(options, ['caller', 'onError'], 'createInboxHandler');
-  const runner = given as unknown as Runner;
   const { onError = console.error } = options;
 
   async function list({ answersFor = [] }: InboxCaller, query: URLSearchParams): Promise<object> {
@@ -70,7 +69,7 @@ export function createInboxHandler<M extends AnyStateMachine>(
     return await runner.listPending({ answeredBy, after: query.get('after') ?? undefined });
   }
 
-  /** A webhook can come before its run has paused, so a run that is under way is first left to get that far. */
+  /** A webhook can come before its run has paused, so this first waits for a run that is under way. */
   async function openWait(sessionId: string, id: string, signal: AbortSignal): Promise<Pending> {
     for await (const _ of polling(signal)) {
       const session = await runner.getSession(sessionId);
@@ -118,7 +117,7 @@ function mayAnswer({ answersFor = [], completes = [] }: InboxCaller, wait: Pendi
   return wait.answeredBy !== undefined && answersFor.includes(wait.answeredBy);
 }
 
-/** A string in place of a list would allow each of its substrings. */
+/** Refuses a malformed caller. A string in place of a list would grant every name that is part of that string. */
 function demandCaller({ id, answersFor = [], completes = [], sends = [] }: InboxCaller): void {
   demand(
     typeof id === 'string' && id !== '' && [answersFor, completes, sends].every(Array.isArray),

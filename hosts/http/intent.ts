@@ -1,4 +1,4 @@
-import { dequal } from 'dequal/lite';
+import { sameJson } from '../../core/json.ts';
 import type { Part } from '../../core/message.ts';
 import type { Answer, Pending } from '../../core/outcome.ts';
 import { checkedId } from '../../sessions/id.ts';
@@ -55,7 +55,7 @@ export function messageToRun(
     if (answers.length && repeatsMessageWithoutId(known, parts)) return undefined;
     return { id, parts, replaces: settings.inferEdits ? firstTurnAfter(known, previousId) : undefined };
   }
-  if (regenerates || !dequal(parts, earlier.parts)) return { id, parts, replaces: nameForRunner(earlier) };
+  if (regenerates || !sameJson(parts, earlier.parts)) return { id, parts, replaces: nameForRunner(earlier) };
   if (answers.length || earlier instanceof LiveTurn || !earlier.isLatest) return undefined;
   const { status, error } = earlier.outcome;
   // A turn that the user has stopped stays stopped. Under `stopOnDisconnect`, it may have been the network.
@@ -117,7 +117,7 @@ function messageIdOf(given: string | undefined): string {
 /** A message that was stored without an id can only be recognised by what it says. */
 function repeatsMessageWithoutId({ stored }: KnownThread, parts: readonly Part[]): boolean {
   const latest = stored.at(-1);
-  return latest?.hasOwnId === false && dequal(parts, latest.parts);
+  return latest?.hasOwnId === false && sameJson(parts, latest.parts);
 }
 
 /** The first turn that a client's history leaves out, if that history ends with the turn `previousId`. */

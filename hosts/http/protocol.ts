@@ -86,7 +86,7 @@ export interface ChatTurn {
 }
 
 /** Turns the events of one response into the JSON values that are sent for them. A string is sent as it is. */
-export type Encoder = (event: ChatEvent) => (object | string)[];
+export type Encoder<Data extends object = object> = (event: ChatEvent) => (Data | string)[];
 
 export interface Protocol {
   /** The top-level fields of a request that it reads, beside `messages`. */

@@ -1,7 +1,6 @@
-import { dequal } from 'dequal/lite';
 import type { TurnEvent } from '../../core/event.ts';
 import type { FileRef } from '../../core/files.ts';
-import { isRecord } from '../../core/json.ts';
+import { isRecord, sameJson } from '../../core/json.ts';
 import type { Source } from '../../core/model.ts';
 import type { Pending } from '../../core/outcome.ts';
 import type { State } from '../../core/state.ts';
@@ -174,7 +173,7 @@ export class Relay {
 
   #show(state: State): void {
     const shown = this.#view.stateOf(state);
-    if (!shown || dequal(shown, this.#state)) return;
+    if (!shown || sameJson(shown, this.#state)) return;
     this.#state = shown;
     this.#send({ type: 'state', state: shown });
   }

@@ -40,7 +40,7 @@ export async function askedToStop(runner: Runner, sessionIds: readonly string[])
   return sessionIds.filter((_, at) => requests.has(requestIds[at] ?? ''));
 }
 
-/** It is a digest, because the session's own id may already be as long as an id can be. */
+/** The id of a session's stop request. It holds a digest, because the session's own id may be of the greatest length. */
 async function requestIdOf(sessionId: string): Promise<string> {
   const digest = await crypto.subtle.digest('SHA-256', new TextEncoder().encode(sessionId));
   return `${STOP_REQUESTS}:${new Uint8Array(digest).toHex()}`;

@@ -2,7 +2,8 @@ import type { AnyStateMachine } from 'xstate';
 import { definitionOf, definitionsIn, type Kind, machinesIn } from '../../core/definition.ts';
 import type { EndedBy } from '../../core/outcome.ts';
 import { keysWhere, type State } from '../../core/state.ts';
-import type { Tool } from '../../tools/tool.ts';
+import { ownedNamesIn, toolsIn } from '../../inspect/anatomy.ts';
+import { isWaitingResult } from '../../turn/merge.ts';
 import { CALL_FAILED } from './failure.ts';
 import type { HandlerSettings } from './options.ts';
 import type { ChatEvent, UserWait } from './protocol.ts';
@@ -35,12 +36,12 @@ export function viewOf(flow: AnyStateMachine, settings: HandlerSettings): View {
   const namesOf = (wanted: Kind): string[] => definitions.flatMap(({ kind, name }) => (kind === wanted ? name : []));
   const fanOuts = namesOf('fanOut');
   const data = [...namesOf('step'), ...fanOuts];
-  const tools = definitions.flatMap(({ kind, options }) => (kind === 'toolCall' ? (options as Tool) : []));
+  const tools = toolsIn(flow);
   const delegates = tools.flatMap(({ name, machine }) => (machine ? name : []));
   // The actor of a call is named `tool#index`, and so is that of a fan-out's item.
   const isDelegation = (id: string, at: number, ids: string[]): boolean =>
     id.includes('#') && delegates.includes(nameIn(id)) && !fanOuts.includes(nameIn(ids[at - 1]));
-  const owned = definitions.flatMap(({ name, options }) => ('answeredBy' in options && options.answeredBy ? name : []));
+  const owned = ownedNamesIn(flow);
   const userApproves = tools.flatMap(({ name, needsApproval }) => (needsApproval && !owned.includes(name) ? name : []));
   const userAsks = namesOf('ask').filter((name) => !owned.includes(name));
   // What these write is stored before an output rule above them has read it.
@@ -62,9 +63,8 @@ export function viewOf(flow: AnyStateMachine, settings: HandlerSettings): View {
     argsOf: (tool, args) => (showTools.includes(tool) || userApproves.includes(tool) ? args : {}),
     resultOf(callId, tool, response, failed) {
       if (failed) return { type: 'error', callId, tool, error: CALL_FAILED };
-      // This is what the history has for a call that was still waiting when the user went on.
-      const isWaiting = 'status' in response && response.status === 'waiting' && 'note' in response;
-      const content = isWaiting ? WAITING : showTools.includes(tool) ? response : { done: true };
+      // The history has a stand-in for the result of a call that was still waiting when the user went on.
+      const content = isWaitingResult(response) ? WAITING : showTools.includes(tool) ? response : { done: true };
       return { type: 'result', callId, tool, content };
     },
     stateOf: (state) => (showState.length ? keysWhere(state, (key) => showState.includes(key)) : undefined),

@@ -1,4 +1,5 @@
 import type { AnyStateMachine } from 'xstate';
+import { isEffectLogic } from '../../actors/effect.ts';
 import { actorsOf, machinesIn, nameOf } from '../../core/definition.ts';
 import type { Task } from '../../core/task.ts';
 
@@ -10,7 +11,7 @@ export function activityNames(flow: AnyStateMachine): Map<Task, string> {
   const names = new Map<Task, string>();
   const copies = new Map<string, number>();
   for (const logic of machinesIn(flow).flatMap(actorsOf)) {
-    const { task } = logic as { task?: Task };
+    const task = isEffectLogic(logic) && logic.task;
     if (!task || names.has(task)) continue;
     const copy = (copies.get(task.id) ?? 0) + 1;
     copies.set(task.id, copy);

@@ -13,13 +13,13 @@ import { memoryStore } from '../../sessions/stores/memory.ts';
 import { live, parentOf } from '../../xstate/actors.ts';
 import { bytesOf } from './protocol.ts';
 
-/** Its `state` and `history` are those of the last turn that ended or paused. */
+/** A session on Temporal. Its `state` and `history` are as they were when the last turn ended or paused. */
 export interface TemporalSession<S = State> extends Session<S> {
   /** While a turn runs: the state of each active chart, by its path. */
   states: Record<string, StateValue>;
 }
 
-/** The `deps` of code that runs in the workflow. Reading one is an error, since it would be `undefined` in silence. */
+/** The `deps` of code that runs in the workflow. Reading one throws, where it would silently be `undefined`. */
 const NOT_HERE = new Proxy(
   {},
   {
@@ -40,7 +40,7 @@ export class HeldSession {
   bytes = 0;
   /** When the first timer or deadline of its paused runs is due. */
   dueAt: number | undefined;
-  /** The `user:` and `app:` keys whose writes have been dropped, for the update that made them to take. */
+  /** The `user:` and `app:` keys whose writes were dropped. The update that wrote them reports them as an error. */
   readonly dropped: string[] = [];
   readonly #memory: Store = memoryStore();
   #session: Session<unknown> | undefined;
@@ -70,7 +70,7 @@ export class HeldSession {
     await this.#reread();
   }
 
-  /** A query cannot wait, so this reads nothing. */
+  /** The session as it was last written. A query's handler has to be synchronous, so this does not read the store. */
   view(): TemporalSession<unknown> | undefined {
     const states = Object.fromEntries(this.#root ? activeStates(this.#root, this.#root.id) : []);
     return this.#session && { ...this.#session, ...(Object.keys(states).length && { status: 'running' }), states };
@@ -82,7 +82,7 @@ export class HeldSession {
     const due = runsOf(decode(this.stored)).flatMap(({ dueAt }) => dueAt ?? []);
     this.dueAt = due.length ? Math.min(...due) : undefined;
     const session = await this.runner.getSession(this.id);
-    // This is read inside the turn's last write, and shown after it.
+    // The runner still holds the session during a turn's last write, and would report it as running.
     this.#session = session && this.stored && { ...session, status: this.stored.status };
   }
 }

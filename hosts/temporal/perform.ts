@@ -21,7 +21,7 @@ import { bytesOf, fromThrown, INPUT, MAX_PAYLOAD, type Page, pageOf, type TaskRe
 const MAX_INLINE = 8000;
 /** Temporal terminates a workflow at 51,200 events or 50 MiB. The rest is room to end the turn. */
 const MAX_HISTORY = { events: 48_000, bytes: 46_000_000 };
-/** The worker keeps a task's own timeout. This is for what it does before and after. */
+/** The worker enforces a task's own timeout. The activity gets this much more, for the work around the task. */
 const TIMEOUT_MARGIN_MS = 60_000;
 /** How many workers may die under a task that is safe to repeat. */
 const ATTEMPTS = 5;
@@ -46,6 +46,7 @@ export function performByActivity(flow: AnyStateMachine, leaseMs: number): Perfo
   async function perform(task: Task, input: unknown): Promise<unknown> {
     const name = names.get(task);
     demand(name, `No worker can find the ${task.kind} "${task.name}". Register its machine in setup({ actors }).`);
+    // A task starts only when the history has room for its result and for those of the tasks that are running.
     const isAnswerable = (): boolean => !inputs.size || hasRoom(inputs.size + 1);
     while (!isAnswerable()) await condition(isAnswerable);
     if (!hasRoom(1)) {
@@ -75,7 +76,7 @@ export function performByActivity(flow: AnyStateMachine, leaseMs: number): Perfo
   };
 }
 
-/** What it means for a task that its activity gave no reply. */
+/** The error for a task whose activity failed, which happens only if no worker saw the task through. */
 function lost(task: Task, name: string, failure: ActivityFailure): AgentError {
   const { cause = failure } = failure;
   if (cause instanceof ApplicationFailure && cause.type === 'NotFoundError') {

@@ -2,12 +2,12 @@ import type { Context } from '@temporalio/activity';
 import type { BundlerPlugin, WorkerPlugin } from '@temporalio/worker';
 import type { AnyStateMachine } from 'xstate';
 import type { CodeInput } from '../../actors/tool-context.ts';
-import { definitionsIn, demandOptions, isMachine } from '../../core/definition.ts';
+import { demandOptions, isMachine } from '../../core/definition.ts';
 import { AgentError, demand } from '../../core/error.ts';
 import type { Files } from '../../core/files.ts';
 import { frozen } from '../../core/json.ts';
 import { type Deps, type Task, timedOut } from '../../core/task.ts';
-import type { AgentOptions } from '../../machines/agent/options.ts';
+import { toolsIn } from '../../inspect/anatomy.ts';
 import { rootOf } from '../../runner/root.ts';
 import { depsOf, type Settings } from '../../runner/settings.ts';
 import { activityNames } from './activity-names.ts';
@@ -35,12 +35,12 @@ export function temporalPlugin(
   const last = given.at(-1);
   const settings = last && !isMachine(last) ? last : undefined;
   demandOptions(settings ?? {}, ['deps'], 'temporalPlugin');
-  const flows = (settings ? given.slice(0, -1) : given) as AnyStateMachine[];
+  const flows = [...given].filter(isMachine);
+  demand(flows.length === given.length - (settings ? 1 : 0), 'temporalPlugin takes flows, and then its options.');
   const names = flows.map((flow) => rootOf(flow).name);
   const twice = names.find((name, at) => names.indexOf(name) !== at);
   demand(!twice, `temporalPlugin was given two flows named "${twice}". Rename one.`);
-  const tools = flows.flatMap(definitionsIn).flatMap(({ options }) => (options as AgentOptions).tools ?? []);
-  const remote = tools.find(({ isRemote }) => isRemote);
+  const remote = flows.flatMap(toolsIn).find(({ isRemote }) => isRemote);
   demand(
     !remote,
     `The tool "${remote?.name}" comes from mcpTools(), which cannot run in Temporal's sandbox. Declare it with tool(), and load the MCP tools inside its \`execute\`.`,
@@ -98,7 +98,7 @@ async function runActivity(
   }
 }
 
-/** Why it failed goes to the worker's log. The message could hold a secret, and the history and the model would get it. */
+/** If `deps` fails, only the worker's log says why. The message could hold a secret, which the model must not get. */
 function depsFor({ sessionId, userId }: CodeInput, settings: Settings, { log }: Context): Promise<Deps | undefined> {
   return depsOf(settings, sessionId, userId).catch((error) => {
     log.error('agentchart could not get `deps`.', { error });
@@ -106,8 +106,10 @@ function depsFor({ sessionId, userId }: CodeInput, settings: Settings, { log }: 
   });
 }
 
+/** Queries the workflow for an input that was too large to put in its history. */
 function heldInput(held: number, { client, info }: Context): Promise<unknown> {
-  const { workflowId, runId } = info.workflowExecution as { workflowId: string; runId: string };
+  demand(info.workflowExecution, "Only a session's workflow can start agentchart's activities.");
+  const { workflowId, runId } = info.workflowExecution;
   const workflow = client.workflow.getHandle(workflowId, runId);
   return fromPages((offset) => workflow.query(INPUT, held, offset));
 }
@@ -117,18 +119,15 @@ async function runInTime(
   cancellation: AbortSignal,
   run: (signal: AbortSignal) => Promise<unknown>,
 ): Promise<unknown> {
-  const controller = new AbortController();
-  cancellation.addEventListener('abort', () => controller.abort(cancellation.reason));
-  let timer: ReturnType<typeof setTimeout> | undefined;
-  const late = new Promise((_, reject) => {
-    timer = setTimeout(() => {
-      const error = timedOut(task);
-      reject(error);
-      controller.abort(error);
-    }, task.timeoutMs);
-  });
+  const timeout = new AbortController();
+  const late = Promise.withResolvers<never>();
+  const timer = setTimeout(() => {
+    const error = timedOut(task);
+    late.reject(error);
+    timeout.abort(error);
+  }, task.timeoutMs);
   try {
-    return await Promise.race([late, run(controller.signal)]);
+    return await Promise.race([late.promise, run(AbortSignal.any([cancellation, timeout.signal]))]);
   } finally {
     clearTimeout(timer);
   }

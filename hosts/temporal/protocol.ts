@@ -37,7 +37,7 @@ export const SIGNALS = ['resume', 'send'] as const;
 /** The search attribute by which `listPending` finds sessions. */
 export const INBOX = 'AgentchartInbox';
 
-/** What that attribute holds for a session that waits for this owner, or for anything. No codec encrypts it. */
+/** That attribute's value for a wait of this owner, or for any wait. It is a digest, because no codec encrypts it. */
 export function inboxTag(answeredBy?: string): string {
   return answeredBy === undefined ? 'any' : digest(answeredBy);
 }
@@ -47,8 +47,9 @@ export const CANCEL = 'cancel';
 /** The queries for the session, and for the input of a running task. Both answer in pages. */
 export const SESSION = 'session';
 export const INPUT = 'input';
-/** The types of a failed update: with a `Thrown` in its details, and "send it again in a moment". */
+/** The type of a failed update that has a `Thrown` in its details. */
 export const REFUSED = 'AgentError';
+/** The type of a failed update that should be sent again in a moment. */
 export const CONTINUING = 'ContinuingAsNew';
 
 /** A task's input, or the key to query it by. */

@@ -54,7 +54,7 @@ export class Requests {
     }
     for (const name of UPDATES) {
       const handle = (given: unknown): Promise<unknown> =>
-        this.#apply(name, given, currentUpdateInfo()?.id as string).catch((error) => Promise.reject(refusal(error)));
+        this.#apply(name, given, currentUpdateId()).catch((error) => Promise.reject(refusal(error)));
       const validator = (_: unknown): void => admit(session, name, handled, this.areDone);
       setHandler(defineUpdate<unknown, [unknown]>(name), handle, { validator });
     }
@@ -64,7 +64,7 @@ export class Requests {
     return this.#running === 0 && allHandlersFinished();
   }
 
-  /** A request with no caller to tell, so its failure is logged. Gives whether it succeeded. */
+  /** Handles a signal or a timer, and gives whether it succeeded. No caller waits for it, so a failure is logged. */
   unawaited(name: keyof Updates, given: unknown, id: string): Promise<boolean> {
     return this.#apply(name, given, id).then(
       () => true,
@@ -95,12 +95,17 @@ export class Requests {
     }
   }
 
-  /** A cancellation may overtake its update. */
+  /** The controller that cancels a request's turn. It is made by whichever comes first: the request or its cancellation. */
   #turnOf(id: string): AbortController {
     const turn = this.#turns.get(id) ?? new AbortController();
     this.#turns.set(id, turn);
     return turn;
   }
+}
+
+/** Only an update's handler and its validator may call this. */
+function currentUpdateId(): string {
+  return currentUpdateInfo()?.id as string;
 }
 
 /** Tells Temporal's index whose inboxes the session is in, if that has changed. */
@@ -112,13 +117,13 @@ function indexWaits(session: HeldSession): void {
     upsertSearchAttributes([{ key, value: tags.length ? tags : null }]);
 }
 
-/** What it refuses leaves nothing in the history. */
+/** The validator of every update. An update that it refuses leaves nothing in the workflow's history. */
 function admit({ id, bytes }: HeldSession, update: string, handled: readonly string[], isQuiet: boolean): void {
-  if (handled.includes(currentUpdateInfo()?.id as string)) {
+  if (handled.includes(currentUpdateId())) {
     throw refusal(new AgentError('invalid_input', `Session "${id}" has had this update already. See getSession.`));
   }
   if (bytes <= MAX_PAYLOAD) {
-    // Updates that kept overlapping would never let it continue as new.
+    // The workflow can continue as new only between updates, so overlapping ones have to wait.
     if (workflowInfo().continueAsNewSuggested && !isQuiet)
       throw ApplicationFailure.retryable('The session is about to continue as new. Send this again.', CONTINUING);
   } else if (update === 'run' || (update !== 'deleteSession' && !hasRoom(1))) {
@@ -128,7 +133,7 @@ function admit({ id, bytes }: HeldSession, update: string, handled: readonly str
   }
 }
 
-/** Any other kind of error would fail the workflow's task, and not the update. */
+/** An error as the failure of an update. Throwing any other class of error would fail the whole workflow task. */
 function refusal(error: AgentError): ApplicationFailure {
   const thrown = toThrown(error);
   const fits = bytesOf(JSON.stringify(thrown)) <= MAX_PAYLOAD;

@@ -10,7 +10,6 @@ import type { Runner } from '../../runner/runner.ts';
 import { type AsUser, asSeenBy, checkedCaller, demandOwner } from '../../runner/sessions.ts';
 import { checkedId } from '../../sessions/id.ts';
 import { holding } from '../../sessions/lease.ts';
-import type { StoredSession } from '../../sessions/store.ts';
 import { memoryStore } from '../../sessions/stores/memory.ts';
 import type { TemporalSession } from './held-session.ts';
 import { inboxOn } from './inbox.ts';
@@ -34,14 +33,14 @@ export interface TemporalRunnerOptions {
   taskQueue: string;
 }
 
-/** A `Runner`, as far as one workflow for each session can be one. */
+/** The methods of a `Runner` that work when each session is a Temporal workflow. */
 export interface TemporalRunner<M extends AnyStateMachine = AnyStateMachine>
   extends Pick<Runner<M>, 'run' | 'resume' | 'send' | 'listPending' | 'createSession' | 'abandon' | 'deleteSession'> {
   /** Answers at once, even in the middle of a turn. */
   getSession(sessionId: string, as?: AsUser): Promise<TemporalSession<StateOf<M>> | undefined>;
 }
 
-/** How long a cancelled turn's partial result is waited for. There may be no worker to give it. */
+/** How long to wait for a cancelled turn's partial result. There may be no worker to give it. */
 const CANCEL_GRACE_MS = 2000;
 const RESEND_MS = 250;
 const ANSWERS = { what: 'An answer', code: 'invalid_answer' } as const;
@@ -129,12 +128,13 @@ export function temporalRunner<M extends AnyStateMachine = AnyStateMachine>(
     async getSession(sessionId, as = {}) {
       checkedCaller(as, 'getSession');
       const handle = handleOf(sessionId);
-      const session = await fromPages((offset) => handle.query(SESSION, offset))
+      const json = await fromPages((offset) => handle.query(SESSION, offset))
         .catch((error) => rethrow(error, sessionId))
         .catch(unlessNotFound);
-      if (!session) return undefined;
-      demandOwner(session as StoredSession, as);
-      return asSeenBy(as, session as TemporalSession);
+      if (!json) return undefined;
+      const session = json as TemporalSession;
+      demandOwner(session, as);
+      return asSeenBy(as, session);
     },
   };
   return runner as TemporalRunner<M>;
@@ -157,18 +157,19 @@ async function cancellable(
       return send();
     });
   };
+  if (!signal) return send();
   return new Promise((resolve, reject) => {
     let timer: ReturnType<typeof setTimeout> | undefined;
     const abort = (): void => {
       cancel().catch(() => {});
-      timer = setTimeout(reject, CANCEL_GRACE_MS, cancelled(signal as AbortSignal));
+      timer = setTimeout(reject, CANCEL_GRACE_MS, cancelled(signal));
     };
-    signal?.addEventListener('abort', abort);
+    signal.addEventListener('abort', abort);
     send()
       .then(resolve, reject)
       .finally(() => {
         clearTimeout(timer);
-        signal?.removeEventListener('abort', abort);
+        signal.removeEventListener('abort', abort);
       });
   });
 }

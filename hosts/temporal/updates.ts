@@ -1,4 +1,4 @@
-import type { PartialResult } from '../../core/outcome.ts';
+import { AgentError } from '../../core/error.ts';
 import type { AsUser } from '../../runner/sessions.ts';
 import { demandUnshared, type HeldSession } from './held-session.ts';
 import { type Caller, fitting, type Updates } from './protocol.ts';
@@ -41,7 +41,8 @@ export async function applyUpdate(
     demandUnshared(dropped, session.stored?.userId);
     return fitting(result, 'The turn is saved, but its result', 'Read it with getSession');
   } catch (error) {
-    throw Object.assign(error as Error, { result: result as PartialResult });
+    // The turn has been saved all the same, so the caller is told what it did.
+    throw error instanceof AgentError ? Object.assign(error, { result }) : error;
   }
 }
 

@@ -28,7 +28,7 @@ export interface SessionStart {
   retryAt?: number;
 }
 
-/** Temporal lets a workflow have this many updates in flight, so a client can be sending no older one again. */
+/** Temporal allows a workflow this many updates in flight, so no update older than these can be sent again. */
 const IN_FLIGHT = 10;
 
 /** The Temporal workflow that holds one session of `flow`. Export it from the worker's workflows file. */
@@ -46,7 +46,7 @@ export function temporalWorkflow(
     if (stored) await session.restore(stored);
     let seen = handled.length;
     const requests = new Requests(session, handled, inbox);
-    const isStirred = (): boolean => handled.length > seen;
+    const hasNewRequest = (): boolean => handled.length > seen;
     let stuckUntil: number | undefined;
     const onStuck = (): void => {
       stuckUntil = Date.now() + idleMs;
@@ -54,16 +54,16 @@ export function temporalWorkflow(
     keepTime(session, requests, retryAt, onStuck).catch((error) => isCancellation(error) || Promise.reject(error));
     try {
       for (;;) {
-        await condition(() => isStirred() && requests.areDone);
+        await condition(() => hasNewRequest() && requests.areDone);
         if (!requests.areDone) continue;
         if (!session.stored) return;
         seen = handled.length;
-        // Too large to carry over. It stays here, to be read.
+        // A session that is too large to pass to the next run stays in this one, where it can still be read.
         if (session.bytes > MAX_PAYLOAD) continue;
-        // A history that ends in a refused resume would not replay under the flow that mends it.
+        // After a refused resume it continues as new at once, since this history would not replay on a mended flow.
         if (!workflowInfo().continueAsNewSuggested && !stuckUntil)
-          await condition(() => isStirred() || stuckUntil !== undefined, idleMs);
-        if (!isStirred()) break;
+          await condition(() => hasNewRequest() || stuckUntil !== undefined, idleMs);
+        if (!hasNewRequest()) break;
       }
     } catch (cancellation) {
       requests.cancelAll();

@@ -12,7 +12,7 @@ function operation(name: string, target: string, attributes: Attributes): SpanSt
   return { name: `${name} ${target}`, attributes: { 'gen_ai.operation.name': name, ...attributes } };
 }
 
-/** `machine` is the kind of a hand-written one. */
+/** One run of an agent, workflow or step. A hand-written machine has the kind `machine`. */
 export function machineSpan(name: string, kind: Kind | 'machine', sessionId: string): SpanStart {
   const attributes = { 'agentchart.kind': kind, 'gen_ai.conversation.id': sessionId || undefined };
   if (kind === 'step' || kind === 'ask') return { name: `${kind} ${name}`, attributes };

@@ -2,15 +2,16 @@ import type { AnyActorRef, AnyStateMachine, InspectionEvent } from 'xstate';
 import { definitionOf, isMachine, nameOf } from '../../core/definition.ts';
 import type { AgentError } from '../../core/error.ts';
 import type { TurnEvent } from '../../core/event.ts';
-import type { ModelRequest, ModelResponse } from '../../core/model.ts';
+import { isRecord } from '../../core/json.ts';
+import type { ModelRequest } from '../../core/model.ts';
 import type { Result } from '../../core/outcome.ts';
-import { isThenable, type Task } from '../../core/task.ts';
+import type { Task } from '../../core/task.ts';
 import type { TurnInfo } from '../../runner/observer.ts';
 import { findPlace } from '../../turn/place.ts';
 import type { BatchCall } from '../../turn/tool-results.ts';
 import type { TaskCall } from '../../turn/turn.ts';
-import { type LiveActor, parentOf, pathOf } from '../../xstate/actors.ts';
-import { api } from './api.ts';
+import { live, parentOf, pathOf } from '../../xstate/actors.ts';
+import { isModelResponse, watched } from '../task-outcome.ts';
 import { finishReasonOf, inputOf, machineSpan, modelSpan, outputOf, toolSpan, usageOf } from './conventions.ts';
 import { OpenSpan, type Recording } from './open-span.ts';
 
@@ -21,7 +22,7 @@ interface Node {
   up: Node | undefined;
   open?: OpenSpan;
   modelCall?: OpenSpan;
-  /** By call id. */
+  /** The spans of its tool calls that have no result yet, by call id. */
   toolCalls?: Map<string, OpenSpan>;
 }
 
@@ -39,19 +40,21 @@ export class TurnSpans {
 
   inspect({ type, actorRef }: InspectionEvent): void {
     if (type !== '@xstate.actor') return;
-    const actor = actorRef as LiveActor;
+    const actor = live(actorRef);
     if (!isMachine(actor.logic)) return;
     const parent = parentOf(actor);
     const node: Node = { actor, machine: actor.logic, up: parent && this.#nodes.get(pathOf(parent)) };
     this.#nodes.set(pathOf(actor), node);
-    if (!this.#root) {
+    const root = this.#root;
+    if (!root) {
       this.#root = node;
       this.#spanOf(node);
       return;
     }
     const over = (): void => {
       const { status, error, context } = actor.getSnapshot();
-      if (!node.open || this.#isClosed()) return;
+      // A turn that is over stops every actor, and only `end` knows whether that was for a pause.
+      if (!node.open || findPlace(root.actor)?.turn.closed) return;
       if (status === 'error') node.open.fail('step_failed', error ?? context.error);
       if (status === 'done') node.open.status ??= 'answered';
       node.open.end();
@@ -103,19 +106,27 @@ export class TurnSpans {
     if (!node) return run();
     const parent = this.#spanOf(node);
     if (task.kind === 'model') {
-      const open = new OpenSpan(this.#recording, modelSpan(task, input as ModelRequest, this.#sessionId), parent);
+      const request = input as ModelRequest;
+      const open = new OpenSpan(this.#recording, modelSpan(task, request, this.#sessionId), parent);
       node.modelCall = open;
-      open.setContent(() => inputOf(input as ModelRequest));
-      return watched(open, run, (response) => replied(open, response as ModelResponse));
+      open.setContent(() => inputOf(request));
+      return watched(
+        () => open.within(run),
+        (response) => replied(open, response),
+      );
     }
     if (task.kind === 'callback') {
       const open = new OpenSpan(this.#recording, { name: `callback ${task.name}`, attributes: {} }, parent);
       const failed = (error: unknown): void => finish(open, 'callback_failed', error);
-      return watched(open, run, () => finish(open), failed);
+      return watched(
+        () => open.within(run),
+        () => finish(open),
+        failed,
+      );
     }
-    const isPlainCall = task.kind === 'tool' && !isToolCall(node);
-    const open = isPlainCall ? this.#toolCall(node, task.name, (input as { callId: string }).callId) : parent;
-    return api.context.with(open.context, run);
+    // A tool that needs no chart of its own is run by its agent, whose span is not the one for the call.
+    const isRunByAgent = task.kind === 'tool' && !isToolCall(node) && isRecord(input);
+    return (isRunByAgent ? this.#toolCall(node, task.name, String(input.callId)) : parent).within(run);
   }
 
   end(result: Result | undefined, error: AgentError | undefined): void {
@@ -130,11 +141,6 @@ export class TurnSpans {
     open.status = result?.status;
     if (error && error.code !== 'cancelled') open.fail(error.code, error);
     open.end(result?.status === 'paused' ? 'paused' : 'cancelled');
-  }
-
-  /** The turn is stopping every actor. Only `end` knows whether that is a pause. */
-  #isClosed(): boolean {
-    return findPlace((this.#root as Node).actor)?.turn.closed === true;
   }
 
   #spanOf(node: Node): OpenSpan {
@@ -169,27 +175,8 @@ function finish(open: OpenSpan, errorType?: string, error?: unknown): void {
   open.end();
 }
 
-function replied(open: OpenSpan, response: ModelResponse): void {
-  // Whatever else a model returns is for the engine to refuse.
-  if (!Array.isArray(response?.parts)) return;
+function replied(open: OpenSpan, response: unknown): void {
+  if (!isModelResponse(response)) return;
   open.set({ 'gen_ai.response.finish_reasons': [finishReasonOf(response)] });
   open.setContent(() => outputOf(response));
-}
-
-/** Gives what `run` gives, and tells the handlers before its caller can know. */
-function watched(
-  open: OpenSpan,
-  run: () => unknown,
-  onValue: (value: unknown) => void,
-  onError: (error: unknown) => void = () => {},
-): unknown {
-  try {
-    const result = api.context.with(open.context, run);
-    if (isThenable(result)) result.then(onValue, onError);
-    else onValue(result);
-    return result;
-  } catch (error) {
-    onError(error);
-    throw error;
-  }
 }

@@ -49,6 +49,16 @@ describe('agentchart run', { concurrent: true, timeout: 60_000 }, () => {
     expect(JSON.parse(stdout.split('\n')[1] as string)).toMatchObject({ output: true, state: { shop: '京都' } });
   });
 
+  const plainTerminal = 'Object.assign(process.stdout,{isTTY:true,getColorDepth:()=>1})';
+  const inTerminal = { NODE_OPTIONS: `--import=data:text/javascript,${plainTerminal}` };
+
+  test('says in a terminal that a guardrail has withdrawn a reply, and prints its replacement once', async () => {
+    const { stdout } = await agentchart(['run', fixture('guarded'), 'Tell me'], '', inTerminal);
+    expect(stdout).toMatch(
+      /^clerk: This reply.*\n {2}A guardrail has withdrawn that reply.\nclerk: I cannot say.\n {2}blocked/,
+    );
+  });
+
   test('reads all of standard input as the message "-"', async () => {
     expect((await agentchart(['run', shop, '-'], 'one\r\ntwo\r\n')).stdout).toBe('You said: one\ntwo\n');
   });

@@ -174,3 +174,11 @@ test('a failure is reported on the server, and the client is told no details', a
   expect(events.at(-1)).toEqual({ type: 'RUN_ERROR', code: 'internal_error', message: 'The run failed.' });
   expect(errors).toMatchObject([{ code: 'model_error', message: expect.stringContaining('sk-123') }]);
 });
+
+test("a tool's own result that says it is waiting is shown as it is", async () => {
+  const result = { status: 'waiting', note: 'The parcel is at the depot.' };
+  const track = tool({ name: 'track', description: 'Tracks.', parameters: z.object({}), execute: () => result });
+  const { client } = await served(caller([track]).flow, { showTools: ['track'] });
+  const events = await client().say('Where is it?');
+  expect(JSON.parse(events.find(({ type }) => type === 'TOOL_CALL_RESULT').content)).toEqual(result);
+});

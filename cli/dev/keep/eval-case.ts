@@ -1,15 +1,18 @@
-import type { ErrorCode, ModelResponse } from 'agentchart';
 import type { Outline } from 'agentchart/inspect';
 import type { EvalCase, EvalTurn } from 'agentchart/testing';
 import { nameOfWait } from '../../../core/outcome.ts';
 import { machineId } from '../../../inspect/ids.ts';
 import { outlinesIn } from '../../../inspect/progress.ts';
+import { isModelResponse } from '../../../inspect/task-outcome.ts';
 import { comparable } from '../../../testing/recording/comparable.ts';
 import type { RecordedCall } from '../../../testing/recording/file.ts';
+import { type LoggedTurn, messageOfTurn } from '../logged-turns.ts';
 import { unpacked } from '../packed-request.ts';
-import { type LoggedTurn, messageOfTurn } from './past-turns.ts';
 
-/** The turns up to the first that a case has no words for: one that failed, or that more than its own answers moved on. */
+/**
+ * The turns before the first one that an eval case cannot express. That is a turn that failed, or that went on by an
+ * event, a timer, a restart or after a later message.
+ */
 export function playableTurns(turns: LoggedTurn[]): LoggedTurn[] {
   const first = turns.findIndex(
     ({ entries, end, wasOvertaken }) =>
@@ -62,11 +65,8 @@ export function recordedCallsOf(turns: LoggedTurn[]): RecordedCall[] {
       calls.set(entry.id, { request: comparable(unpacked(entry.request, pieces)), model: entry.name });
     const call = entry.type === 'return' && calls.get(entry.id);
     if (!call) continue;
-    if (!entry.fault) call.response = entry.output as ModelResponse;
-    else {
-      const { code, message, details } = entry.fault;
-      call.error = { ...details, code: details ? (code as ErrorCode) : 'model_error', message };
-    }
+    if (entry.fault) call.error = entry.fault.details ?? { code: 'model_error', message: entry.fault.message };
+    else if (isModelResponse(entry.output)) call.response = entry.output;
   }
   return [...calls.values()];
 }

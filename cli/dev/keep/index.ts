@@ -9,9 +9,9 @@ import { recordingNames } from '../../../testing/eval/recordings.ts';
 import { writeCalls } from '../../../testing/recording/file.ts';
 import { hiding } from '../../../testing/recording/secrets.ts';
 import type { Loaded } from '../../load.ts';
+import { type LoggedTurn, turnsIn } from '../logged-turns.ts';
 import type { Kept, LogEntry } from '../protocol.ts';
 import { evalCaseOf, playableTurns, recordedCallsOf } from './eval-case.ts';
-import { type LoggedTurn, turnsIn } from './past-turns.ts';
 import { indented, literal, steppedTest } from './stepped-test.ts';
 import { defined } from './stepper-inputs.ts';
 
@@ -21,11 +21,11 @@ export interface KeepRequest {
   name: string;
   userId?: string;
   log: LogEntry[];
-  /** That of the module as it is now. */
+  /** The module's current version. */
   version?: string;
 }
 
-/** The module that it was had with. */
+/** The module that the conversation was with. */
 interface Subject extends Loaded {
   file: string;
   outline: Outline;

@@ -1,8 +1,8 @@
 import { inspect } from 'node:util';
 import type { State, UserMessage } from 'agentchart';
 import type { Stepper } from 'agentchart/testing';
-import { dequal } from 'dequal';
-import { type LoggedTurn, messageOfTurn } from './past-turns.ts';
+import { sameJson } from '../../../core/json.ts';
+import { type LoggedTurn, messageOfTurn } from '../logged-turns.ts';
 import { defined, inputsOf, isAlike, type OutsideInput } from './stepper-inputs.ts';
 
 interface Options {
@@ -40,7 +40,7 @@ export function steppedTest(turns: LoggedTurn[], { start, sourceOfStart, endingT
     at = chain.at;
     const outcome = result && defined({ status: result.status, text: result.text, endedBy: result.endedBy });
     const isSame = outcome
-      ? Object.entries(outcome).every(([key, value]) => dequal(plain(Reflect.get(at?.result ?? {}, key)), value))
+      ? Object.entries(outcome).every(([key, value]) => sameJson(plain(Reflect.get(at?.result ?? {}, key)), value))
       : at.error?.code === fault?.code;
     if (!isSame) throw at.error ?? new Error(`Turn ${index + 1} comes out differently.`);
     return [
@@ -96,7 +96,7 @@ class Chain {
 function stateAssertion({ entries, end }: LoggedTurn, { result }: Stepper): string[] {
   const written = new Set(entries.flatMap((entry) => (entry.type === 'write' ? entry.keys : [])));
   const same = Object.entries(result?.state ?? {}).filter(
-    ([key, value]) => written.has(key) && dequal(value, end?.result?.state[key]),
+    ([key, value]) => written.has(key) && sameJson(value, end?.result?.state[key]),
   );
   return same.length ? [`expect(at.result?.state).toMatchObject(${literal(Object.fromEntries(same))});`] : [];
 }

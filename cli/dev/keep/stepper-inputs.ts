@@ -1,10 +1,10 @@
 import type { ModelResponse, Pending } from 'agentchart';
 import type { AskedEffect, ModelReply } from 'agentchart/testing';
+import type { CodeResult } from '../../../actors/tool-context.ts';
 import { textOf } from '../../../core/message.ts';
-import type { Ending } from '../../../core/outcome.ts';
 import { nameOfWait } from '../../../core/outcome.ts';
+import type { LoggedTurn } from '../logged-turns.ts';
 import type { EntryOf } from '../protocol.ts';
-import type { LoggedTurn } from './past-turns.ts';
 
 /** Something that reached a turn from outside its charts, as a call of one of the stepper's methods. */
 export interface OutsideInput {
@@ -62,7 +62,7 @@ function returnInput(
     return { method: 'reply', args: [reply] };
   }
   if (fault) return { method: 'reject', args: [name, fault.message] };
-  const { value, ending } = output as { value?: unknown; ending?: Ending };
+  const { value, ending } = output as CodeResult;
   const isBlock = ending?.status === 'blocked';
   // A declared ending is left to the tool's declaration, so that the test fails if that is removed.
   const isDeclared = kind === 'tool' && endingTools.has(name) && ending?.text === undefined;

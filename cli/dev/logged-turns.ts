@@ -1,12 +1,12 @@
-import { type EntryOf, isAction, type LogEntry } from '../protocol.ts';
+import { type EntryOf, isAction, type LogEntry } from './protocol.ts';
 
 /** A message and all that followed from it. */
 export interface LoggedTurn {
   message: EntryOf<'message'>;
-  /** Without the runs that refused what they were given. */
+  /** Its entries, without those of any run that refused the answer that it was given. */
   entries: LogEntry[];
   start?: EntryOf<'start'>;
-  /** That of its last run. */
+  /** The end of its last run. */
   end?: EntryOf<'end'>;
   /** It went on after a later message. */
   wasOvertaken?: boolean;
