@@ -21,7 +21,7 @@ export class LargeValues {
   #values: unknown[] = [];
   /** `undefined` for a value that is known to be small. */
   #ids = new Map<unknown, ValueId | undefined>();
-  /** For each state key, its latest large value. */
+  /** For each state key or name of a field, its latest large value. */
   #latest = new Map<string, ValueId>();
   #unsaved: StoredValue[] = [];
 
@@ -56,7 +56,7 @@ export class LargeValues {
     return copy;
   }
 
-  /** If it is the value of a state key, give `key`, so that the key's next value is stored as changes to this one. */
+  /** With `key`, the next value of that key is stored as changes to this one. */
   valueOf(id: ValueId, key?: string): unknown {
     if (key !== undefined) this.#latest.set(key, id);
     return typeof id === 'string' ? this.#state[id] : this.#values[id];
@@ -83,23 +83,23 @@ export class LargeValues {
     const standIn: JsonRules['standIn'] = (found, path) => {
       // A hand-written machine may have anything under `state`, but the turn's values are frozen.
       const isStateValue = path.at(-2) === 'state' && Object.isFrozen(found);
-      const mustBeKept = (isRecord(found) && REFERENCE in found) || (typeof found === 'string' && found.length > LARGE);
-      const id =
-        (isStateValue ? this.idOf(String(path.at(-1)), found) : undefined) ??
-        (mustBeKept ? (this.#ids.get(found) ?? this.#keep(found)) : undefined);
+      const isLongText = typeof found === 'string' && found.length > LARGE;
+      let id = isStateValue || isLongText ? this.idOf(nameAt(String(path.at(-1)), isStateValue), found) : undefined;
+      // What looks like a reference cannot stay where it is.
+      if (isRecord(found) && REFERENCE in found) id ??= this.#ids.get(found) ?? this.#keep(found);
       return id === undefined ? undefined : { [REFERENCE]: id };
     };
     return frozenJson(value, { ...RULES, standIn });
   }
 
   /** Undoes `pack` on parsed JSON. It gives a copy that may be changed, apart from the large values in it. */
-  unpack(value: unknown, isState = false, stateKey?: string): unknown {
+  unpack(value: unknown, isState = false, name?: string): unknown {
     if (Array.isArray(value)) return value.map((item) => this.unpack(item));
     if (!isRecord(value)) return value;
     const id = value[REFERENCE];
-    if (typeof id === 'string' || typeof id === 'number') return this.valueOf(id, stateKey);
+    if (typeof id === 'string' || typeof id === 'number') return this.valueOf(id, name);
     const fields = { ...value };
-    for (const key in fields) fields[key] = this.unpack(fields[key], key === 'state', isState ? key : undefined);
+    for (const key in fields) fields[key] = this.unpack(fields[key], key === 'state', nameAt(key, isState));
     return fields;
   }
 
@@ -125,4 +125,9 @@ export class LargeValues {
     this.#ids.set(value, id);
     return id;
   }
+}
+
+/** Text outside the state can grow too, as the user's does with each answer. Its field is kept apart from the state's keys. */
+function nameAt(key: string, isInState: boolean): string {
+  return isInState ? key : `.${key}`;
 }

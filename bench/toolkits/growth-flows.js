@@ -54,7 +54,7 @@ function chatWith(flow, { store }) {
   const answer = ({ id, kind }) =>
     kind === 'event'
       ? runner.send(sessionId, { type: 'next' })
-      : runner.resume(sessionId, { [id]: kind === 'approval' ? { approved: true } : { value: 'Yes' } });
+      : runner.resume(sessionId, { [id]: kind === 'approval' ? { approved: true } : { value: NOTE } });
   async function finish(first) {
     let result = first;
     while (result.status === 'paused') result = await answer(result.pending[0]);

@@ -1,4 +1,4 @@
-import { agent, createRunner, step, tool } from 'agentchart';
+import { agent, ask, createRunner, loop, sequence, step, tool } from 'agentchart';
 import { scriptedModel } from 'agentchart/testing';
 import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
@@ -60,6 +60,19 @@ describe.each(Object.entries(METERED_STORES))('on %s', (_, storeFor) => {
     expect(meter.written).toBeLessThan(document.length / 10);
     const { state } = await runner.getSession('s');
     expect([state.document === document, state.count ?? state.file.seen]).toEqual([true, 3]);
+  });
+
+  test("the user's text is whole after many long answers", async () => {
+    const answers = Array.from({ length: 6 }, (_, at) => `${at}`.repeat(300));
+    const questions = loop({ name: 'all', steps: [ask({ name: 'one', question: 'And?' })], maxIterations: 6 });
+    const flow = sequence({
+      name: 'form',
+      steps: [questions, step({ name: 'echo', run: ({ userText }) => userText })],
+    });
+    const runner = createRunner(flow, { store: storeFor({ written: 0 }) });
+    let result = await runner.run('Go', { sessionId: 's' });
+    for (const value of answers) result = await runner.resume('s', { [result.pending[0].id]: { value } });
+    expect(result.text).toBe(['Go', ...answers].join('\n'));
   });
 
   test('the answers, sources and files of a turn are whole and in order after many pauses', async () => {
