@@ -26,10 +26,10 @@ describe.each(Object.keys(flows))('%s, stored by 0.2.0', (name) => {
   });
 });
 
-function shop(daysLater = 1) {
+function shop(daysLater = 1, file = 'waits.sql') {
   vi.setSystemTime(STORED_AT + daysLater * DAY);
   const effects = [];
-  const store = sqliteStore(open(read('waits.sql').toString()));
+  const store = sqliteStore(open(read(file).toString()));
   return {
     effects,
     runner: createRunner(
@@ -87,6 +87,16 @@ test.each([0, 1, 5])('a parked run outlasts %i turns and a second run that is pa
   await runner.resume('owned', { [job.id]: { value: { receipt: 'r-1' } } });
   expect([effects, await inbox()]).toEqual([['charge', 'refund'], []]);
   expect(await runner.getSession('owned')).toMatchObject({ status: 'idle', pending: [] });
+});
+
+test('two runs that are parked in the journal go on', async () => {
+  const { runner, effects } = shop(1, 'parked.sql');
+  const [refund, charge] = (await runner.getSession('parked')).pending;
+  const charged = await runner.resume('parked', { [charge.id]: { value: { receipt: 'r-1' } } });
+  expect((await runner.listPending()).pending).toMatchObject([{ id: refund.id }]);
+  const refunded = await runner.resume('parked', { [refund.id]: { approved: true } });
+  expect([charged.text, refunded.text]).toEqual(['Got {"receipt":"r-1"}', 'Got {"output":"refund ok"}']);
+  expect([refunded.state.log, effects]).toEqual([['charge', 'refund'], ['refund']]);
 });
 
 test('a job takes its result, and is not started again', async () => {

@@ -52,6 +52,7 @@ const runner = createRunner(
 const sessions = {
   idle: ['invoice', 'Hi', 'invoice'],
   owned: ['refund', 'Any news?'],
+  parked: ['refund', 'charge', 'Hi'],
   deferred: ['charge'],
   event: ['offer'],
 };
