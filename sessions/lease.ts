@@ -81,7 +81,7 @@ export class Writer {
         });
       }
       for (let wait = 10; ; wait = Math.min(wait * 2, 250)) {
-        const claim = leaseMs && creates ? { head: this.#head(userId, 'idle', true), data: NO_DATA } : undefined;
+        const claim = creates ? { head: this.#head(userId, 'idle', true), data: NO_DATA } : undefined;
         const stored = await store.read(this.id, claim);
         this.stored = stored;
         this.userId = stored ? stored.userId : userId;
