@@ -88,8 +88,9 @@ function copy(value: unknown, walk: Walk): unknown {
   if (path.length >= maxDepth) refuse(rules, `is circular, or nested more than ${maxDepth} deep`);
 
   if (Array.isArray(value)) {
-    const items: unknown[] = [];
-    for (let index = 0; index < value.length; index++) items.push(copyAt(index, value[index], walk));
+    // An array that is filled by `push` has room for 17 items, and most of these have one and are kept for long.
+    const items = new Array<unknown>(value.length);
+    for (let index = 0; index < value.length; index++) items[index] = copyAt(index, value[index], walk);
     spend(items.length ? 2 : 3, walk);
     return Object.freeze(items);
   }

@@ -70,6 +70,13 @@ export function textOf(parts: readonly Part[]): string {
   return text;
 }
 
+/** The tool calls among some parts. */
+export function callsIn(parts: readonly Part[]): FunctionCall[] {
+  const calls: FunctionCall[] = [];
+  for (const { functionCall } of parts) if (functionCall) calls.push(functionCall);
+  return calls;
+}
+
 /** It holds calls, or their responses. */
 export function isToolWork({ parts }: Content): boolean {
   return parts.some((part) => part.functionCall || part.functionResponse);

@@ -3,7 +3,7 @@ import { frozen } from './json.ts';
 import { jsonIn } from './json-text.ts';
 import { MAX } from './limits.ts';
 import { onlyJsonIn } from './loose-json.ts';
-import { type FunctionCall, type Part, textOf } from './message.ts';
+import { callsIn, type FunctionCall, type Part, textOf } from './message.ts';
 import type { EndedBy } from './outcome.ts';
 import { parseRepairing } from './repair.ts';
 import { demandNow, type Schema } from './schema.ts';
@@ -47,8 +47,7 @@ export function partsOf(reply: ReplyInput, original: readonly Part[] = []): read
 /** Reads frozen parts whose calls have ids, and checks an answer against the output schema. */
 export function replyOf(parts: readonly Part[], schema: Schema | undefined): Reply {
   const text = textOf(parts);
-  const calls: Call[] = [];
-  for (const { functionCall } of parts) if (functionCall) calls.push(functionCall as Call);
+  const calls = callsIn(parts) as Call[];
   if (calls.length || !schema) return { parts, text, calls, output: text };
   const exact = jsonIn(text);
   const json = exact === undefined ? onlyJsonIn(text) : exact;

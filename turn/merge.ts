@@ -1,7 +1,7 @@
 import { rebase } from '../core/concurrent-writes.ts';
 import { type AgentError, listed } from '../core/error.ts';
 import { isRecord } from '../core/json.ts';
-import type { Message, Part } from '../core/message.ts';
+import { callsIn, type Message, type Part } from '../core/message.ts';
 import type { Write } from '../core/state.ts';
 import type { Branch, CallResult, Journal } from './journal.ts';
 
@@ -44,27 +44,20 @@ export function responseOf({ value = null, error, editedArguments }: CallResult)
  */
 export function closeBatch(journal: Journal, branch: Branch, agent: string, why?: WhyOpen): AgentError | undefined {
   const { message, results } = branch.batchOf(agent);
-  const parts: Part[] = [];
-  for (const { functionCall } of message.parts) {
-    if (!functionCall) continue;
-    const result =
-      results[parts.length] ??
-      why?.(functionCall.id) ??
-      stopped(branch.children?.get(`${agent}/${functionCall.name}#${parts.length}`));
-    const response = { id: functionCall.id, name: functionCall.name, response: responseOf(result) };
+  const parts = callsIn(message.parts).map(({ id, name }, index): Part => {
+    const result = results[index] ?? why?.(id) ?? stopped(branch.children?.get(`${agent}/${name}#${index}`));
+    const response = { id, name, response: responseOf(result) };
     const functionResponse = result.attachments ? { ...response, parts: result.attachments } : response;
-    parts.push(Object.freeze({ functionResponse: Object.freeze(functionResponse) }));
-  }
+    return Object.freeze({ functionResponse: Object.freeze(functionResponse) });
+  });
   const responses: Message = { role: 'user', parts: Object.freeze(parts), author: message.author };
   journal.apply({ type: 'close', branch: branch.id, agent });
   journal.apply({ type: 'say', branch: branch.id, message });
   journal.apply({ type: 'say', branch: branch.id, message: responses });
-  const written = results.some((result) => result?.writes?.length || result?.sets);
-  if (!written) return undefined;
-  return land(journal, branch, [
-    ...results.flatMap((result) => result?.writes ?? []),
-    ...results.flatMap((result) => result?.sets ?? []),
-  ]);
+  const writes: Write[] = [];
+  for (const result of results) for (const write of result?.writes ?? []) writes.push(write);
+  for (const result of results) for (const write of result?.sets ?? []) writes.push(write);
+  return land(journal, branch, writes);
 }
 
 /**

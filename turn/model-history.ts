@@ -143,7 +143,9 @@ function contentOf(message: Message, agent: string): Content | undefined {
   const { role, parts, author } = message;
   if (author === undefined || author === agent) {
     const isTooLarge =
-      parts[0]?.functionResponse && parts.some((part) => sizeOf(part.functionResponse?.response) > MAX.resultForModel);
+      role === 'user' &&
+      parts[0]?.functionResponse &&
+      parts.some((part) => sizeOf(part.functionResponse?.response) > MAX.resultForModel);
     if (!isTooLarge) return asContent(message);
     return frozen({ role, parts: parts.map((part) => cutShort(part, MAX.resultForModel)) });
   }
