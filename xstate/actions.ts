@@ -1,4 +1,4 @@
-import type { AnyActorRef, AnyActorScope, AnyMachineSnapshot } from 'xstate';
+import { type AnyActorRef, type AnyActorScope, type AnyMachineSnapshot, assign } from 'xstate';
 
 // Three actions that XState lacks. They follow the undocumented protocol of its built-in actions, in which `resolve` is
 // pure and `execute` gets what it worked out.
@@ -43,12 +43,12 @@ export function throwing<Context>(errorOf: (context: Context, self: AnyActorRef)
 }
 
 /**
- * An `assign` that cannot spawn. XState's own works out the state value and the tags again, although a change of context
- * leaves both as they are. This one has the same `type` and `assignment`, so tools that read charts take it for one.
+ * An `assign` that cannot spawn. XState's own `resolve` works out the state value and the tags again, although a change
+ * of context leaves both as they are. In all else this is an ordinary `assign`, also to tools that read charts.
  */
-export function assignContext<Args>(assignment: (args: Args) => object): () => void {
+export function assignContext<Args>(assignment: (args: Args) => object): object {
   const resolve = (_: AnyActorScope, snapshot: AnyMachineSnapshot, args: Args): [AnyMachineSnapshot] => [
     { ...snapshot, context: Object.assign({}, snapshot.context, assignment(args)) },
   ];
-  return Object.assign(() => {}, { type: 'xstate.assign', assignment, resolve });
+  return Object.assign(assign({}), { assignment, resolve });
 }
