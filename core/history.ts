@@ -59,7 +59,9 @@ export function importedHistory(history: readonly Message[]): Message[] {
 }
 
 function named(parts: readonly Part[], field: 'functionCall' | 'functionResponse'): string {
-  return parts.map((part) => (part[field] ? JSON.stringify([part[field].name, part[field].id]) : '')).join('');
+  let names = '';
+  for (const part of parts) if (part[field]) names += JSON.stringify([part[field].name, part[field].id]);
+  return names;
 }
 
 function refuse(problem: string): never {
