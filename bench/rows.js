@@ -21,6 +21,7 @@ const GEMINI = { gemini: true, toolkits: [...OURS, 'adk', 'ai', 'genai'] };
 const ALONE = { toolkits: OURS, file: 'agentchart-alone' };
 /** These never call the script's model, and check their own results. */
 const OFFSTAGE = { ...ALONE, modelCalls: 0 };
+const TEAM = { target: 2, toolkits: [...ALL, 'xstate'] };
 const TOOL_TURN = { tools: 1, steps: 1 };
 
 const count = (size) => size.toLocaleString('en');
@@ -83,14 +84,21 @@ export const TABLES = {
     }),
     core('loop-20', '20-step tool loop', 2, { tools: 1, steps: 20 }),
     core('loop-200', '200-step tool loop', 3, { tools: 1, steps: 200, growsFrom: { id: 'loop-20', by: 10 } }),
-    core('history', 'A turn on 10,000 messages', 5, { history: 10_000, toolkits: ALL }),
-    core('first-turn', 'The first turn on 10,000 messages', 2, { history: 10_000, isFirstTurn: true, toolkits: ALL }),
+    // These share their processes. Loading takes most of a first turn's warm-up, which alone would leave the code cold.
+    [
+      ...core('history', 'A turn on 10,000 messages', 5, { history: 10_000, toolkits: ALL }),
+      ...core('first-turn', 'The first turn on 10,000 messages', 2, {
+        history: 10_000,
+        isFirstTurn: true,
+        toolkits: ALL,
+      }),
+    ],
     core('heap', 'Heap per run in flight, 2,000 at once', 2, { measure: 'heap', tools: 1, atOnce: 2000 }),
     core('import', 'Cold import, zod included', 1.5, { measure: 'import' }),
   ],
   teams: [
-    [row('transfer', 'A transfer to a second agent', { task: 'transfer', modelCalls: 2, target: 2 })],
-    [row('delegate', 'An agent as a tool', { task: 'delegate', modelCalls: 3, target: 2 })],
+    [row('transfer', 'A transfer to a second agent', { task: 'transfer', modelCalls: 2, ...TEAM })],
+    [row('delegate', 'An agent as a tool', { task: 'delegate', modelCalls: 3, ...TEAM })],
     [
       row('handler', 'A turn through the HTTP handler', {
         task: 'handler',

@@ -1,7 +1,7 @@
 // The floor: the least that a machine can do for the same steps. No session, budget, timeout, retry or error path.
 import { assign, createActor, fromPromise, setup, toPromise } from 'xstate';
 
-function agentOf(script, { finishesAfterTool = false } = {}) {
+function agentOf(script, { finishesAfterTool = false, expert } = {}) {
   const [tool] = script.tools;
   const record = assign(({ context, event }) => {
     context.messages.push(event.output);
@@ -10,7 +10,7 @@ function agentOf(script, { finishesAfterTool = false } = {}) {
   return setup({
     actors: {
       model: fromPromise(({ input }) => script.next(input.length)),
-      tool: fromPromise(async ({ input }) => ({ text: await tool.execute(tool.parameters.parse(input)) })),
+      tool: expert ?? fromPromise(async ({ input }) => ({ text: await tool.execute(tool.parameters.parse(input)) })),
     },
   }).createMachine({
     context: ({ input }) => ({ messages: [{ text: input }], last: undefined }),
@@ -35,16 +35,17 @@ function agentOf(script, { finishesAfterTool = false } = {}) {
       },
       done: { type: 'final' },
     },
-    output: ({ context }) => context.last.text,
+    output: ({ context }) => context.last,
   });
 }
 
-const turnsOf = (machine, script) => () => () => toPromise(createActor(machine, { input: script.message }).start());
+const turnsOf = (machine, script) => () => async () =>
+  (await toPromise(createActor(machine, { input: script.message }).start())).text;
 
 export const chat = (script) => turnsOf(agentOf(script), script);
 
 export function pipeline(script) {
-  const actions = assign(({ event }) => ({ text: event.output }));
+  const actions = assign(({ event }) => ({ text: event.output.text }));
   const step = (src, target) => ({
     invoke: { src, input: ({ context }) => context.text, onDone: { target, actions } },
   });
@@ -54,7 +55,16 @@ export function pipeline(script) {
     context: ({ input }) => ({ text: input }),
     initial: 'writer',
     states: { writer: step('writer', 'mailer'), mailer: step('mailer', 'done'), done: { type: 'final' } },
-    output: ({ context }) => context.text,
+    output: ({ context }) => context,
   });
   return turnsOf(machine, script);
 }
+
+/** An agent whose tool is a second agent. After a transfer it ends with that agent's answer. */
+function team(script, finishesAfterTool) {
+  script.handOverTool();
+  return turnsOf(agentOf(script, { finishesAfterTool, expert: agentOf(script) }), script);
+}
+
+export const transfer = (script) => team(script, true);
+export const delegate = (script) => team(script, false);
