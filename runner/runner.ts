@@ -91,7 +91,11 @@ export function createRunner<M extends AnyStateMachine>(
     '`files` needs the methods put, get and delete.',
   );
   demandCount(leaseMs, 'leaseMs');
-  return runnerOn<M>(flow, options, store ? { store, leaseMs } : { store: claimingMemoryStore(), leaseMs: 0 });
+  return runnerOn<M>(
+    flow,
+    options,
+    store ? { store, leaseMs } : { store: claimingMemoryStore(), leaseMs: 0, takesClaims: true },
+  );
 }
 
 /** Checks the options of a caller who goes on with a run, and gives the check that the session is there and is theirs. */
