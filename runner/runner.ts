@@ -12,7 +12,7 @@ import type { StateOf, TakingItsChoices } from '../machines/types.ts';
 import { checkedId } from '../sessions/id.ts';
 import { type Access, holding, type Opening } from '../sessions/lease.ts';
 import type { Store, StoredSession } from '../sessions/store.ts';
-import { claimingMemoryStore } from '../sessions/stores/memory.ts';
+import { memoryStore } from '../sessions/stores/memory.ts';
 import { type Inbox, inboxOf } from './inbox.ts';
 import { newTurn } from './new-turn.ts';
 import type { RunnerSetup } from './open-session.ts';
@@ -91,11 +91,7 @@ export function createRunner<M extends AnyStateMachine>(
     '`files` needs the methods put, get and delete.',
   );
   demandCount(leaseMs, 'leaseMs');
-  return runnerOn<M>(
-    flow,
-    options,
-    store ? { store, leaseMs } : { store: claimingMemoryStore(), leaseMs: 0, takesClaims: true },
-  );
+  return runnerOn<M>(flow, options, store ? { store, leaseMs } : { store: memoryStore(), leaseMs: 0 });
 }
 
 /** Checks the options of a caller who goes on with a run, and gives the check that the session is there and is theirs. */

@@ -9,8 +9,6 @@ export interface Access {
   store: Store;
   /** Zero for a store that no other process can reach, which needs neither leases nor checkpoints. */
   leaseMs: number;
-  /** The store is offered claims even with no lease. A claim draws a random number, which would upset Temporal's replays. */
-  takesClaims?: boolean;
 }
 
 export interface Opening {
@@ -71,7 +69,7 @@ export class Writer {
 
   /** Waits for the session. If it resolves, call `close`. */
   async open({ signal, admit, creates, userId }: Opening): Promise<void> {
-    const { store, leaseMs, takesClaims } = this.#access;
+    const { store, leaseMs } = this.#access;
     if (signal?.aborted) throw cancelled(signal);
     const ticket = new Ticket(store, this.id);
     this.#ticket = ticket;
@@ -83,8 +81,7 @@ export class Writer {
         });
       }
       for (let wait = 10; ; wait = Math.min(wait * 2, 250)) {
-        const claim =
-          creates && (leaseMs || takesClaims) ? { head: this.#head(userId, 'idle', true), data: NO_DATA } : undefined;
+        const claim = leaseMs && creates ? { head: this.#head(userId, 'idle', true), data: NO_DATA } : undefined;
         const stored = await store.read(this.id, claim);
         this.stored = stored;
         this.userId = stored ? stored.userId : userId;

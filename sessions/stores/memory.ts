@@ -1,7 +1,7 @@
 import type { FileStore } from '../../core/files.ts';
 import type { Message } from '../../core/message.ts';
 import type { State } from '../../core/state.ts';
-import type { Claim, ListedWait, SessionHead, SessionQuery, Store, StoredWait } from '../store.ts';
+import type { ListedWait, SessionHead, SessionQuery, Store, StoredWait } from '../store.ts';
 import { applyShared } from './shared-state.ts';
 import { type Key, SortedIndex } from './sorted-index.ts';
 import { listedWait, startOf } from './wait-cursor.ts';
@@ -19,13 +19,6 @@ const noJournal: readonly string[] = Object.freeze([]);
 
 /** Keeps sessions in this process until they are deleted. Messages and state values are kept as given, not copied. */
 export function memoryStore(): Required<Store> {
-  const store = claimingMemoryStore();
-  // A program may wrap `write`, and then expects to see every session being created.
-  return { ...store, read: (id) => store.read(id) };
-}
-
-/** A memory store that creates a session as soon as a turn claims it, which saves a write and a read. */
-export function claimingMemoryStore(): Required<Store> {
   const sessions = new Map<string, Entry>();
   // Each is replaced on a write, so a read can hand it out.
   let app = noState;
@@ -48,13 +41,6 @@ export function claimingMemoryStore(): Required<Store> {
     if (sessionIndex) for (const key of sessionKeys(entry.head)) sessionIndex.remove(key);
   }
 
-  function create({ head, data }: Claim): Entry {
-    const entry: Entry = { head, data, history: [], journal: undefined, waits: undefined };
-    sessions.set(head.id, entry);
-    index(entry);
-    return entry;
-  }
-
   function replaceWaits(entry: Entry, waits: readonly StoredWait[], ended?: readonly string[]): void {
     entry.waits ??= new Map();
     for (const id of ended ?? entry.waits.keys()) {
@@ -71,8 +57,8 @@ export function claimingMemoryStore(): Required<Store> {
   return {
     files,
 
-    async read(id, claim) {
-      const entry = sessions.get(id) ?? (claim && create(claim));
+    async read(id) {
+      const entry = sessions.get(id);
       if (!entry) return undefined;
       const { userId, revision, updatedAt, status, leasedUntil } = entry.head;
       const { data, history } = entry;
@@ -89,9 +75,11 @@ export function claimingMemoryStore(): Required<Store> {
         if (Object.keys(after.user).length > 0) users.set(head.userId, after.user);
         else users.delete(head.userId);
       }
-      entry ??= create({ head, data: '' });
-      const moves = entry.head.status !== head.status;
-      if (moves) unindex(entry);
+      const moves = entry?.head.status !== head.status;
+      if (!entry) {
+        entry = { head, data: '', history: [], journal: undefined, waits: undefined };
+        sessions.set(head.id, entry);
+      } else if (moves) unindex(entry);
       entry.head = head;
       if (moves) index(entry);
       if (data !== undefined) entry.data = data;
