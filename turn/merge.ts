@@ -14,7 +14,7 @@ const STOPPED = 'The call was cancelled before it finished. It may or may not ha
 function stopped(call: Branch | undefined): CallResult {
   const calledIn = ({ messages, batches, children }: Branch): string[] => [
     ...[...messages, ...[...(batches?.values() ?? [])].map(({ message }) => message)].flatMap(({ parts }) =>
-      parts.flatMap((part) => part.functionCall?.name ?? []),
+      callsIn(parts).map(({ name }) => name),
     ),
     ...[...(children?.values() ?? [])].flatMap(calledIn),
   ];

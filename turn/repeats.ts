@@ -1,6 +1,6 @@
 import { callKey } from '../core/digest.ts';
 import { sameJson } from '../core/json.ts';
-import type { Message } from '../core/message.ts';
+import { callsIn, type Message } from '../core/message.ts';
 import type { Call } from '../core/reply.ts';
 import type { Place } from './place.ts';
 
@@ -20,9 +20,11 @@ export function isThirdRepeat(
 
 function hasSameCalls(message: Message | undefined, author: string, calls: readonly Call[]): boolean {
   if (message?.author !== author) return false;
-  const isAmongThem = ({ name, args }: Call): boolean =>
-    message.parts.some(({ functionCall: one }) => one?.name === name && sameJson(one.args, args));
-  return calls.every(isAmongThem) && message.parts.filter((part) => part.functionCall).length === calls.length;
+  const earlier = callsIn(message.parts);
+  return (
+    earlier.length === calls.length &&
+    calls.every(({ name, args }) => earlier.some((one) => one.name === name && sameJson(one.args, args)))
+  );
 }
 
 function resultsIn(message: Message | undefined): string[] {

@@ -1,7 +1,7 @@
 import { digest } from '../core/digest.ts';
 import { listed } from '../core/error.ts';
 import { frozen, sizeOf } from '../core/json.ts';
-import type { Content, Part } from '../core/message.ts';
+import { type Content, callsIn, type Part } from '../core/message.ts';
 import type { Shed } from '../core/outcome.ts';
 import { type Conversation, cutShort, said, startOf } from './model-history.ts';
 
@@ -163,7 +163,7 @@ function lightened(part: Part): Part {
 }
 
 function noteOn(left: readonly Content[]): Content {
-  const tools = new Set(left.flatMap(({ parts }) => parts.flatMap((part) => part.functionCall?.name ?? [])));
+  const tools = new Set(left.flatMap(({ parts }) => callsIn(parts).map(({ name }) => name)));
   return said(
     `[Earlier turns are left out here.${tools.size ? ` These tools were called in them: ${listed(tools)}.` : ''}]`,
   );
